@@ -1,0 +1,1 @@
+"""The `pickwell` command and the local gateway."""

@@ -1,0 +1,1 @@
+"""What serving needs: schemas, settings, storage and use cases."""

@@ -1,0 +1,1 @@
+"""Validated site settings, a file per section."""

@@ -1,0 +1,1 @@
+"""Three narrow ports, each with an AWS and an embedded adapter."""

@@ -1,0 +1,1 @@
+"""The heavy work: fitting, evaluation, ranking, import and export."""
