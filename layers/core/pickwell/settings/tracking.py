@@ -1,0 +1,37 @@
+"""Settings for taking in events: allowances, proxies, ownership and retention."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class TrackingSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    votes_per_minute: int = Field(
+        default=30, ge=1, le=100_000, description="Events other than impressions that one visitor may send in a minute."
+    )
+    impressions_per_minute: int = Field(
+        default=600, ge=1, le=1_000_000, description="Impressions that one visitor may send in a minute."
+    )
+    exposures_per_minute: int = Field(
+        default=120, ge=1, le=100_000, description="Experiment exposures that are logged for one visitor in a minute."
+    )
+    votes_per_day: int = Field(
+        default=100, ge=1, le=100_000, description="Votes of one visitor that count towards rankings in a day."
+    )
+    trusted_proxies: int = Field(
+        default=0,
+        ge=0,
+        le=8,
+        description="Proxies of your own in front of Pickwell, each of which appends to X-Forwarded-For.",
+    )
+    ownership_actions: tuple[str, ...] = Field(
+        default=("install",),
+        max_length=32,
+        description="Actions that add the item to the profile of the client who did them.",
+    )
+    archive_days: int = Field(
+        default=400,
+        ge=7,
+        le=3_650,
+        description="Days that single events are kept. The daily tallies, which name nobody, stay.",
+    )
