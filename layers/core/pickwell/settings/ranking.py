@@ -1,0 +1,49 @@
+"""How a site's category pages are ranked."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
+
+IMPRESSION = "impression"
+THESIS_WEIGHTS = {"select": 0.5, "view": 0.25, "go_to_store": 1.0, "favorite": 0.75, "deselect": -0.5}
+BUILT_IN_ACTIONS = frozenset({IMPRESSION, "install", *THESIS_WEIGHTS})
+
+ActionName = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
+Weight = Annotated[float, Field(ge=-1, le=1)]
+
+
+class RankingSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    preset: Literal["default", "thesis"] = Field(
+        default="default",
+        description="The default learns from impressions and explores. The thesis preset counts raw votes and shuffles.",
+    )
+    weights: dict[ActionName, Weight] = Field(
+        default=THESIS_WEIGHTS,
+        max_length=32,
+        description="What each action says about an item, from -1 to 1. A new name defines a new action.",
+    )
+    half_life_days: float = Field(
+        default=60, ge=1, le=3650, description="Days after which an event counts half as much as a new one."
+    )
+    approve_members: bool = Field(
+        default=False, description="Learned members wait as suggestions until an editor accepts them."
+    )
+    thesis_cutoff: float = Field(
+        default=0.3, ge=0, lt=1, description="Under the thesis preset, the score above which an item is a member."
+    )
+
+    @field_validator("weights")
+    @classmethod
+    def _can_rank(cls, weights: dict[str, float]) -> dict[str, float]:
+        if IMPRESSION in weights:
+            raise ValueError("an impression is a trial, not a vote, so it takes no weight")
+        if not any(weight > 0 for weight in weights.values()):
+            raise ValueError("at least one action needs a positive weight")
+        return weights
+
+    @property
+    def actions(self) -> frozenset[str]:
+        """Every action that the site accepts. One without a weight is recorded, and moves no ranking."""
+        return BUILT_IN_ACTIONS.union(self.weights)
