@@ -1,0 +1,102 @@
+"""`settings`, `item`, `client` and `sites`."""
+
+import json
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from pickwell.errors import InvalidInputError, NotFoundError
+from pickwell_cli.session import print_json, say, session
+
+app = typer.Typer()
+settings = typer.Typer(help="Read and change the site's settings.", no_args_is_help=True)
+item = typer.Typer(help="Hide, show or delete an item.", no_args_is_help=True)
+client = typer.Typer(help="Look up or forget a client.", no_args_is_help=True)
+for _name, _group in (("settings", settings), ("item", item), ("client", client)):
+    app.add_typer(_group, name=_name)
+
+Id = Annotated[str, typer.Argument(metavar="ID")]
+
+
+@app.command()
+def sites(context: typer.Context) -> None:
+    """List the sites. Importing into a site, or changing a setting, makes it."""
+    from pickwell.site import site_names
+
+    for name in site_names(session(context).store):
+        typer.echo(name)
+
+
+@settings.command("get")
+def get_setting(context: typer.Context, key: Annotated[str | None, typer.Argument()] = None) -> None:
+    """Print one setting, such as ranking.weights, or all of them."""
+    current = session(context).site().settings()
+    print_json(current.value(key) if key else current.model_dump(mode="json"))
+
+
+@settings.command("set", context_settings={"ignore_unknown_options": True})
+def set_setting(context: typer.Context, key: str, value: Annotated[str, typer.Argument(metavar="JSON")]) -> None:
+    """Change one setting. A plain word needs no quotes, and null restores the default."""
+    try:
+        parsed = json.loads(value)
+    except (ValueError, RecursionError) as error:
+        if value.lstrip().startswith(("[", "{", '"')):
+            raise InvalidInputError(f"{key}: the value is not valid JSON: {error}") from error
+        parsed = value
+    session(context).site(create=True).update_settings(lambda current: current.changed(key, parsed))
+    say(f"Saved {key}.")
+
+
+@item.command()
+def hide(context: typer.Context, item_id: Id) -> None:
+    """Take an item out of every list."""
+    session(context).site().edit_catalogue(lambda catalogue: catalogue.set_hidden(item_id, hidden=True))
+    say(f"Hid {item_id}.")
+
+
+@item.command("show")
+def show_item(context: typer.Context, item_id: Id) -> None:
+    """Let a hidden item back into lists."""
+    session(context).site().edit_catalogue(lambda catalogue: catalogue.set_hidden(item_id, hidden=False))
+    say(f"{item_id} is shown.")
+
+
+@item.command()
+def delete(context: typer.Context, item_id: Id) -> None:
+    """Remove an item from the catalogue."""
+    session(context).site().edit_catalogue(lambda catalogue: catalogue.delete(item_id))
+    say(f"Deleted {item_id}.")
+
+
+@client.command("key")
+def print_key(context: typer.Context, client_id: Id) -> None:
+    """Print the client key for a client ID."""
+    typer.echo(session(context).site().keys().derive(client_id))
+
+
+@client.command()
+def secret(context: typer.Context) -> None:
+    """Print the site's secret, with which your own server can derive client keys."""
+    typer.echo(session(context).site().registration.read().secret)
+
+
+@client.command("show")
+def show_client(context: typer.Context, client_id: Id) -> None:
+    """Print all that is stored in a client's profile. Takes an ID or a key."""
+    site = session(context).site()
+    key = site.key_of(client_id)
+    if (profile := site.profiles.get(key)) is None:
+        raise NotFoundError("that client was forgotten" if site.profiles.standing([key]) else "there is no such client")
+    print_json({"client_key": key, **asdict(profile)})
+
+
+@client.command()
+def forget(context: typer.Context, client_id: Id) -> None:
+    """Erase a client for good: no later import or event brings them back. Takes an ID or a key."""
+    site = session(context).site()
+    key = site.key_of(client_id)
+    had_profile = site.profiles.standing([key]).get(key)
+    site.profiles.forget(key)
+    say("The profile is erased." if had_profile else "That client had no profile, and now never will.")
+    say("The next rank run takes their key out of the event archive.")

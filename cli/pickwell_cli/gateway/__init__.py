@@ -1,0 +1,1 @@
+"""Stands in for API Gateway and EventBridge on one machine."""

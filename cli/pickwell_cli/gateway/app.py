@@ -1,0 +1,71 @@
+"""The ASGI app that hands each request to the function that API Gateway would."""
+
+import mimetypes
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pickwell.errors import TooLargeError
+from pickwell.limits import MAX_UPLOAD_BYTES
+from pickwell_cli.gateway.events import gateway_event, http_parts
+from pickwell_cli.gateway.workers import AdminWorkers
+from pickwell_functions import recommend, track
+from pickwell_functions.web import error_reply
+
+Message = dict[str, Any]
+Parts = tuple[int, list[tuple[bytes, bytes]], bytes]
+
+_ADMIN = re.compile(r"/admin($|/)|/v1/admin/|/openapi\.json$")
+_TRACK = re.compile(r"/v1/sites/[^/]+/events$|/tracker\.js$")
+# Room for a form's other fields, so that the handler itself can say what to do about a large upload.
+_MAX_REQUEST_BYTES = MAX_UPLOAD_BYTES * 2
+
+
+def _too_large() -> Parts:
+    reply = error_reply(
+        TooLargeError(f"body: at most {MAX_UPLOAD_BYTES:,} bytes; `pickwell import` takes larger files")
+    )
+    return http_parts({"statusCode": reply.status_code, "headers": reply.headers, "body": reply.body})
+
+
+def static_pages(folder: Path) -> dict[str, Parts]:
+    """A folder's files by URL path, read once, so that no request names a file on disk."""
+    pages = {}
+    for file in filter(Path.is_file, folder.rglob("*")):
+        kind, body = mimetypes.guess_type(file)[0] or "application/octet-stream", file.read_bytes()
+        headers = [(b"content-type", kind.encode()), (b"content-length", b"%d" % len(body))]
+        pages[f"/{file.relative_to(folder).as_posix()}".removesuffix("index.html")] = (200, headers, body)
+    return pages
+
+
+class Gateway:
+    def __init__(self, admin: AdminWorkers, pages: Mapping[str, Parts]) -> None:
+        self._admin = admin
+        self._pages = {"/": (307, [(b"location", b"/admin"), (b"content-length", b"0")], b""), **pages}
+
+    async def __call__(
+        self, scope: Message, receive: Callable[[], Awaitable[Message]], send: Callable[[Message], Awaitable[None]]
+    ) -> None:
+        body, message = bytearray(), {"more_body": True}
+        while message.get("more_body") and len(body) <= _MAX_REQUEST_BYTES:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                return
+            body += message["body"]
+        status, headers, content = (
+            _too_large() if len(body) > _MAX_REQUEST_BYTES else await self._answer(scope, bytes(body))
+        )
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        await send({"type": "http.response.body", "body": content})
+
+    async def _answer(self, scope: Message, body: bytes) -> Parts:
+        path = scope["path"]
+        if path in self._pages:
+            return self._pages[path]
+        headers = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in scope["headers"]]
+        query = scope["query_string"].decode(errors="replace")
+        event = gateway_event(scope["method"], path, query, headers, body, scope["client"][0])
+        if _ADMIN.match(path):
+            return http_parts(await self._admin.handle(event))
+        return http_parts((track if _TRACK.match(path) else recommend).handler(event, None))

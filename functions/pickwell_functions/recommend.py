@@ -1,0 +1,105 @@
+"""The recommend function: every list that visitors see."""
+
+from pydantic import BaseModel, ConfigDict
+from typing_extensions import TypedDict
+
+from pickwell.limits import MAX_ID_LENGTH
+from pickwell.listing import Identifier, Listing
+from pickwell.live import LiveSite
+from pickwell.recommend import Promoted, RecommendQuery, RecommendRequest, recommend
+from pickwell.related import RelatedQuery, related
+from pickwell.shelf import current_shelf
+from pickwell.site import DEFAULT_SITE
+from pickwell_functions.web import Api, Reply, Request, json_reply
+
+handler = Api(public=True)
+
+_TAAR_LIMIT = 10
+_TAAR_LITE_LIMIT = 4
+
+
+class Health(TypedDict):
+    status: str
+
+
+class TaarQuery(BaseModel):
+    locale: Identifier | None = None
+
+
+class TaarOptions(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    promoted: Promoted = []
+
+
+class TaarBody(BaseModel):
+    options: TaarOptions = TaarOptions()
+
+
+class TaarResults(TypedDict):
+    results: list[str]
+
+
+def _recommended(request: Request, live: LiveSite, wanted: RecommendQuery) -> Listing:
+    return _counted(request, live, recommend(live, wanted))
+
+
+def _counted(request: Request, live: LiveSite, listing: Listing) -> Listing:
+    request.runtime.count_list(live.name, listing)
+    return listing
+
+
+def _taar_reply(listing: Listing) -> Reply:
+    return json_reply(TaarResults(results=[item["item_id"] for item in listing["items"]]))
+
+
+def _taar_id(rest_of_path: str) -> str:
+    # Anything longer is unknown, whatever else it holds.
+    return "" if len(rest_of_path) > MAX_ID_LENGTH else rest_of_path.removesuffix("/")
+
+
+@handler.route("GET", "/v1/sites/<site>/recommendations", reply=Listing)
+def get_recommendations(request: Request, query: RecommendQuery) -> Reply:
+    """Recommendations for a stored client, or for a locale."""
+    return json_reply(_recommended(request, request.live, query))
+
+
+@handler.route("POST", "/v1/sites/<site>/recommendations", reply=Listing)
+def post_recommendations(request: Request, body: RecommendRequest) -> Reply:
+    """Recommendations for the items and features sent."""
+    return json_reply(_recommended(request, request.live, body))
+
+
+@handler.route("GET", "/v1/sites/<site>/related", reply=Listing)
+def get_related(request: Request, query: RelatedQuery) -> Reply:
+    """Items that go with one item."""
+    return json_reply(_counted(request, request.live, related(current_shelf(request.live), query)))
+
+
+@handler.route("GET", "/v1/api/recommendations/<client+>", reply=TaarResults)
+def get_taar(request: Request, client: str, query: TaarQuery) -> Reply:
+    """TAAR's recommendations URL, for the default site."""
+    return post_taar(request, client, query, TaarBody())
+
+
+@handler.route("POST", "/v1/api/recommendations/<client+>", reply=TaarResults)
+def post_taar(request: Request, client: str, query: TaarQuery, body: TaarBody) -> Reply:
+    """TAAR's recommendations URL, with promoted items."""
+    wanted = RecommendRequest(
+        client=_taar_id(client), locale=query.locale, limit=_TAAR_LIMIT, promoted=body.options.promoted
+    )
+    return _taar_reply(_recommended(request, request.runtime.sites[DEFAULT_SITE], wanted))
+
+
+@handler.route("GET", "/taarlite/api/v1/addon_recommendations/<item_id+>", reply=TaarResults)
+def get_taar_lite(request: Request, item_id: str) -> Reply:
+    """TAAR-lite's URL, for the default site."""
+    live = request.runtime.sites[DEFAULT_SITE]
+    query = RelatedQuery(item_id=_taar_id(item_id), limit=_TAAR_LITE_LIMIT)
+    return _taar_reply(_counted(request, live, related(current_shelf(live), query)))
+
+
+@handler.route("GET", "/healthz", reply=Health)
+def get_health(request: Request) -> Reply:
+    """Whether the service is up."""
+    return json_reply(Health(status="ok"))

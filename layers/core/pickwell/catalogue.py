@@ -1,0 +1,91 @@
+"""A site's items and attributes, with what its editors decided about them."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from pickwell.errors import NotFoundError, TooLargeError
+from pickwell.limits import MAX_ATTRIBUTES, MAX_ITEMS
+
+CATALOGUE_FORMAT = 1
+
+
+class Item(NamedTuple):
+    item_id: str
+    title: str | None = None
+    url: str | None = None
+    image_url: str | None = None
+    price: float | None = None
+    attributes: tuple[str, ...] = ()
+    """The editors' labels."""
+    hidden: bool = False
+    extra: Mapping[str, str] = MappingProxyType({})
+    """Every other column. `title_de` is the title for that locale."""
+    added: float = 0
+    """When it entered the catalogue; `Catalogue.put` sets it."""
+
+
+class Attribute(NamedTuple):
+    attribute: str
+    title: str | None = None
+    pinned: tuple[str, ...] = ()
+    """Item IDs that lead the attribute's page, in this order."""
+    banned: tuple[str, ...] = ()
+    accepted: tuple[str, ...] = ()
+    """Suggestions that an editor accepted. They are kept here so that the next item feed can't undo them."""
+
+
+@dataclass
+class Catalogue:
+    """Both dicts keep the order of first import, which is the editors' order."""
+
+    items: dict[str, Item] = field(default_factory=dict)
+    attributes: dict[str, Attribute] = field(default_factory=dict)
+    _opened: float = field(default_factory=lambda: round(time.time(), 3), compare=False, repr=False)
+
+    def item(self, item_id: str) -> Item:
+        if item_id not in self.items:
+            raise NotFoundError(f"there is no item {item_id!r}")
+        return self.items[item_id]
+
+    def attribute(self, name: str) -> Attribute:
+        if name not in self.attributes:
+            raise NotFoundError(f"there is no attribute {name!r}")
+        return self.attributes[name]
+
+    def put(self, item: Item) -> None:
+        """Add or replace an item. Any attribute that it names comes to exist."""
+        old = self.items.get(item.item_id)
+        self.items[item.item_id] = item._replace(added=old.added if old else self._opened)
+        for name in item.attributes:
+            if name not in self.attributes:
+                self.attributes[name] = Attribute(name)
+
+    def set_hidden(self, item_id: str, *, hidden: bool) -> None:
+        self.put(self.item(item_id)._replace(hidden=hidden))
+
+    def delete(self, item_id: str) -> None:
+        del self.items[self.item(item_id).item_id]
+        for name, title, *choices in self.attributes.values():
+            self.attributes[name] = Attribute(name, title, *(tuple(i for i in ids if i != item_id) for ids in choices))
+
+    @classmethod
+    def decode(cls, stored: dict[str, Any]) -> "Catalogue":
+        return cls(
+            {row[0]: Item._make((*row[:5], tuple(row[5]), *row[6:])) for row in stored.get("items", ())},
+            {row[0]: Attribute(row[0], row[1], *map(tuple, row[2:])) for row in stored.get("attributes", ())},
+        )
+
+    def encode(self) -> dict[str, Any]:
+        for kind, count, limit in (
+            ("items", len(self.items), MAX_ITEMS),
+            ("attributes", len(self.attributes), MAX_ATTRIBUTES),
+        ):
+            if count > limit:
+                raise TooLargeError(f"a catalogue holds at most {limit:,} {kind}; this one would hold {count:,}")
+        return {
+            "items": [(*item[:-2], dict(item.extra), item.added) for item in self.items.values()],
+            "attributes": [tuple(attribute) for attribute in self.attributes.values()],
+        }

@@ -1,0 +1,64 @@
+"""Daily counts of what request paths did: gathered in memory, and written now and then.
+
+A name is a family with an optional detail, such as `lists`, `fallback:no_model` or `dropped:bot`.
+"""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from pickwell.errors import UnavailableError
+from pickwell.site import Site
+from pickwell.storage.ports import Records
+
+KEPT_DAYS = 35
+_DAY_SECONDS = 86_400
+
+logger = logging.getLogger(__name__)
+
+
+def _space(site: str) -> str:
+    return f"counts/{site}"
+
+
+def _day(moment: float) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(moment))
+
+
+class Counters:
+    def __init__(
+        self, records: Records, flush_seconds: float, observe: Callable[[str, int], None] | None = None
+    ) -> None:
+        self._records, self._flush_seconds, self._observe = records, flush_seconds, observe
+        self._pending: dict[str, Counter[str]] = {}
+        self._due = 0.0
+
+    def count(self, site: str, name: str, amount: int = 1) -> None:
+        if site not in self._pending:
+            self._pending[site] = Counter()
+        self._pending[site][name] += amount
+        if self._observe:
+            self._observe(name, amount)
+
+    def flush_if_due(self) -> None:
+        if time.monotonic() >= self._due:
+            self.flush()
+
+    def flush(self) -> None:
+        """While storage fails, counts wait in memory."""
+        self._due = time.monotonic() + self._flush_seconds
+        now = time.time()
+        try:
+            for site, counts in list(self._pending.items()):
+                self._records.add(_space(site), _day(now), counts, now + KEPT_DAYS * _DAY_SECONDS)
+                del self._pending[site]
+        except UnavailableError as error:
+            logger.error("%s", error)
+
+
+def daily_counts(site: Site, days: int) -> dict[str, dict[str, int]]:
+    """Counts by UTC day, oldest first, up to today."""
+    wanted = [_day(time.time() - age * _DAY_SECONDS) for age in reversed(range(days))]
+    found = site.store.ephemeral.totals(_space(site.name), wanted)
+    return {day: found.get(day, {}) for day in wanted}

@@ -1,0 +1,82 @@
+"""JSON objects that carry a format number and are safe from concurrent writers."""
+
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import orjson
+from pydantic import BaseModel
+
+from pickwell.errors import ConflictError, DamagedError, NewerFormatError
+from pickwell.storage.ports import Blob, Blobs
+
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+
+_WRITE_TRIES = 30
+
+
+def check_format(name: str, found: int, known: int) -> None:
+    if found > known:
+        raise NewerFormatError(f"{name} has format {found}, newer than {known}: upgrade Pickwell")
+
+
+@dataclass(frozen=True)
+class Document(Generic[T]):
+    blobs: Blobs
+    key: str
+    format: int
+    decode: Callable[[dict[str, Any]], T]
+    """Is given an empty dict while nothing is stored."""
+    encode: Callable[[T], dict[str, Any]]
+
+    def _parse(self, blob: Blob | None) -> T:
+        if blob is None:
+            return self.decode({})
+        try:
+            content = orjson.loads(blob.data)
+            check_format(self.key, content.pop("format"), self.format)
+            return self.decode(content)
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise DamagedError(f"{self.key} is damaged: {type(error).__name__}") from error
+
+    def _dump(self, value: T) -> bytes:
+        return orjson.dumps({**self.encode(value), "format": self.format}, option=orjson.OPT_SERIALIZE_NUMPY)
+
+    def write(self, value: T) -> None:
+        """Store the value whatever was there. Only for what no other writer builds on."""
+        self.blobs.put(self.key, self._dump(value))
+
+    def read(self) -> T:
+        return self._parse(self.blobs.get(self.key))
+
+    def update(self, change: Callable[[T], T]) -> T:
+        """Store `change(current)`. It runs again on the newer value whenever another writer gets in first."""
+        for attempt in range(_WRITE_TRIES):
+            blob = self.blobs.get(self.key)
+            changed = change(self._parse(blob))
+            data = self._dump(changed)
+            if (blob and blob.data == data) or self.blobs.swap(self.key, blob.etag if blob else None, data):
+                return changed
+            time.sleep(random.uniform(0, 0.01 * attempt))
+        raise ConflictError(f"{self.key} keeps changing; try again")
+
+    def follow(self) -> Callable[[], T]:
+        """A reader that returns the very same value until the document changes."""
+        last: tuple[Blob | None, T] | None = None
+
+        def read() -> T:
+            nonlocal last
+            blob = self.blobs.get(self.key, last[0] if last else None)
+            if last is None or blob is not last[0]:
+                last = blob, self._parse(blob)
+            return last[1]
+
+        return read
+
+
+def model_document(blobs: Blobs, key: str, format: int, model: type[M]) -> Document[M]:
+    """A document held as a pydantic model, whose defaults stand while nothing is stored."""
+    return Document(blobs, key, format, model.model_validate, lambda value: value.model_dump(mode="json"))

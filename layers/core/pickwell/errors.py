@@ -1,0 +1,72 @@
+"""Failures that users are told about. Each knows its HTTP status, and its message names the cause."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+_MOST_PROBLEMS_NAMED = 3
+
+
+class PickwellError(Exception):
+    status = 500
+    code = "error"
+
+
+class InvalidInputError(PickwellError):
+    status = 400
+    code = "invalid_input"
+
+    @classmethod
+    def naming_fields(cls, error: "ValidationError") -> "InvalidInputError":
+        problems = error.errors(include_url=False, include_input=False)[:_MOST_PROBLEMS_NAMED]
+        return cls("; ".join(f"{'.'.join(map(str, p['loc']))[:120] or 'body'}: {p['msg']}" for p in problems))
+
+
+class UnauthorizedError(PickwellError):
+    status = 401
+    code = "unauthorized"
+
+
+class ForbiddenError(PickwellError):
+    status = 403
+    code = "forbidden"
+
+
+class NotFoundError(PickwellError):
+    status = 404
+    code = "not_found"
+
+
+class ConflictError(PickwellError):
+    status = 409
+    code = "conflict"
+
+
+class TooLargeError(PickwellError):
+    status = 413
+    code = "too_large"
+
+
+class RateLimitedError(PickwellError):
+    status = 429
+    code = "rate_limited"
+
+    def __init__(self, message: str, retry_after: int) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class UnavailableError(PickwellError):
+    """Storage failed. The same call may work later."""
+
+    status = 503
+    code = "unavailable"
+
+
+class DamagedError(UnavailableError):
+    code = "damaged"
+
+
+class NewerFormatError(UnavailableError):
+    code = "newer_format"

@@ -1,0 +1,147 @@
+"""What is known of each client, stored under their client key."""
+
+import time
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import orjson
+
+from pickwell.documents import check_format
+from pickwell.errors import ConflictError, DamagedError, TooLargeError
+from pickwell.limits import MAX_FEATURES, MAX_ITEMS_PER_CLIENT, MAX_PROFILE_BYTES
+from pickwell.storage.ports import Records, Swap
+
+_FORMAT = 1
+_TOMBSTONE = b"[1]"
+_COMPRESS_OVER_BYTES = 900  # DynamoDB bills writes by the kilobyte.
+_UPDATE_BATCH = 10_000
+_WRITE_TRIES = 30
+
+
+@dataclass(slots=True)
+class Profile:
+    items: dict[str, int | None] = field(default_factory=dict)
+    """Owned item IDs, each with the epoch second of its install where that is known."""
+    features: dict[str, str | float] = field(default_factory=dict)
+    created: int = field(default_factory=lambda: int(time.time()))
+    removed: int = 0
+    """When an item was last taken away. A late or replayed install from before then must not bring it back."""
+
+    def replace_items(self, items: dict[str, int | None]) -> None:
+        if not self.items.keys() <= items.keys():
+            self.removed = int(time.time())
+        self.items = items
+
+    def add_tracked_install(self, item_id: str, installed: int) -> None:
+        if installed > self.removed:
+            self.items.setdefault(item_id, installed)
+
+
+class Updated(NamedTuple):
+    created: int
+    changed: int
+    unchanged: int
+    forgotten: int
+
+
+def pack(profile: Profile) -> bytes:
+    """The stored form. Refuses a profile that is over a limit."""
+    if len(profile.items) > MAX_ITEMS_PER_CLIENT:
+        raise TooLargeError(f"a client owns at most {MAX_ITEMS_PER_CLIENT:,} items, not {len(profile.items):,}")
+    if len(profile.features) > MAX_FEATURES:
+        raise TooLargeError(f"a client has at most {MAX_FEATURES} features, not {len(profile.features):,}")
+    fields = (_FORMAT, profile.items, profile.features, profile.created, profile.removed)
+    packed = orjson.dumps(fields, option=orjson.OPT_SORT_KEYS)
+    if len(packed) > _COMPRESS_OVER_BYTES:
+        packed = zlib.compress(packed, 1)
+    if len(packed) > MAX_PROFILE_BYTES:
+        raise TooLargeError(f"a client's items and features take at most {MAX_PROFILE_BYTES:,} bytes, compressed")
+    return packed
+
+
+def _unpack(packed: bytes) -> Profile:
+    try:
+        found, *fields = orjson.loads(packed if packed[:1] == b"[" else zlib.decompress(packed))
+        check_format("a profile", found, _FORMAT)
+        return Profile(*fields)
+    except (ValueError, TypeError, zlib.error) as error:
+        raise DamagedError("a profile is damaged") from error
+
+
+class Profiles:
+    def __init__(self, records: Records, site: str) -> None:
+        self._records = records
+        self._space, self._forgotten_space = f"profiles/{site}", f"forgotten/{site}"
+
+    def get(self, key: str) -> Profile | None:
+        packed = self._records.get(self._space, key)
+        return None if packed in (None, _TOMBSTONE) else _unpack(packed)
+
+    def get_many(self, keys: Sequence[str]) -> dict[str, Profile]:
+        found = self._records.get_many(self._space, keys)
+        return {key: _unpack(packed) for key, packed in found.items() if packed != _TOMBSTONE}
+
+    def scan(self) -> Iterator[tuple[str, Profile]]:
+        """Every client, in no set order, in constant memory."""
+        return ((key, _unpack(packed)) for key, packed in self._records.scan(self._space) if packed != _TOMBSTONE)
+
+    def update(
+        self,
+        keys: Sequence[str],
+        change: Callable[[str, Profile], None],
+        *,
+        dry_run: bool = False,
+        advance: Callable[[int], None] = lambda clients: None,
+    ) -> Updated:
+        """Let `change` edit each client's profile in place. New clients are created; forgotten ones are skipped.
+
+        `change` runs again for a client whom another writer changed meanwhile, so it must be safe to repeat.
+        """
+        ordered = sorted(set(keys))
+        outcomes: dict[str, str] = {}
+        counts = dict.fromkeys(Updated._fields, 0)
+        for start in range(0, len(ordered), _UPDATE_BATCH):
+            pending = ordered[start : start + _UPDATE_BATCH]
+            for _ in range(_WRITE_TRIES):
+                swaps = self._plan(pending, change, outcomes)
+                if dry_run or not swaps or not (pending := self._records.swap_many(self._space, swaps)):
+                    break
+            else:
+                raise ConflictError("profiles keep changing; try again")
+            for outcome in outcomes.values():
+                counts[outcome] += 1
+            advance(len(outcomes))
+            outcomes.clear()
+        return Updated(**counts)
+
+    def _plan(self, keys: list[str], change: Callable[[str, Profile], None], outcomes: dict[str, str]) -> list[Swap]:
+        stored, swaps = self._records.get_many(self._space, keys), []
+        for key in keys:
+            old = stored.get(key)
+            if old == _TOMBSTONE:
+                outcomes[key] = "forgotten"
+                continue
+            profile = Profile() if old is None else _unpack(old)
+            change(key, profile)
+            if (new := pack(profile)) == old:
+                outcomes[key] = "unchanged"
+            else:
+                outcomes[key] = "changed" if old else "created"
+                swaps.append(Swap(key, old, new))
+        return swaps
+
+    def forget(self, key: str) -> None:
+        """Replace the profile by a tombstone. Every write is conditional, so none can revive the client."""
+        self._records.swap(self._forgotten_space, Swap(key, None, orjson.dumps((_FORMAT, int(time.time())))))
+        while not self._records.swap(self._space, Swap(key, self._records.get(self._space, key), _TOMBSTONE)):
+            pass
+
+    def standing(self, keys: Sequence[str]) -> dict[str, bool]:
+        """True for each key with a profile, False for each forgotten one. Other keys are left out."""
+        return {key: packed != _TOMBSTONE for key, packed in self._records.get_many(self._space, keys).items()}
+
+    def forgotten(self) -> dict[str, int]:
+        """The keys of all forgotten clients, each with the epoch second at which it was forgotten."""
+        return {key: orjson.loads(value)[1] for key, value in self._records.scan(self._forgotten_space)}

@@ -1,0 +1,153 @@
+"""Personal recommendations. HTTP, the CLI, the panel and evaluation all come through here."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from pickwell.exploration import offer_new_items
+from pickwell.limits import MAX_FEATURES, MAX_ITEMS_PER_CLIENT, MAX_LIST_LENGTH, MAX_TEXT_LENGTH
+from pickwell.listing import Identifier, Limit, Listing
+from pickwell.live import LiveSite
+from pickwell.selection import Selection, as_listing, diverse
+from pickwell.shelf import Shelf, current_shelf
+from pickwell.viewers import Viewer, look_up, viewer
+
+# A batch is scored in pieces that stay small in memory, however large the catalogue.
+_SCORES_AT_ONCE = 100_000
+
+
+def _flag_as_text(value: object) -> object:
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+FeatureValue = Annotated[
+    Annotated[str, Field(max_length=MAX_TEXT_LENGTH)] | float | None,
+    BeforeValidator(_flag_as_text, json_schema_input_type=str | float | bool | None),
+]
+Promoted = Annotated[list[Identifier | tuple[Identifier, float]], Field(max_length=MAX_LIST_LENGTH)]
+
+
+class RecommendQuery(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    client: Identifier | None = Field(default=None, description="A client key.")
+    locale: Identifier | None = None
+    limit: Limit = 10
+    attribute: Identifier | None = Field(default=None, description="Admit only this attribute's members.")
+    exclude: list[Identifier] = Field(default_factory=list, max_length=MAX_ITEMS_PER_CLIENT)
+    explain: bool = Field(default=False, description="Give each scorer's share of each item's score.")
+    diversity: float | None = Field(default=None, ge=0, le=1, description="Overrides the site's setting.")
+
+
+class RecommendRequest(RecommendQuery):
+    """The items and features sent are never stored."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    items: list[Identifier] = Field(default_factory=list, max_length=MAX_ITEMS_PER_CLIENT, description="Owned items.")
+    features: dict[Identifier, FeatureValue] = Field(default_factory=dict, max_length=MAX_FEATURES)
+    promoted: Promoted = Field(
+        default_factory=list, description="IDs, or [ID, weight] pairs, that lead the list, heaviest first."
+    )
+
+
+class Ask(NamedTuple):
+    request: RecommendQuery
+    viewer: Viewer
+
+
+class _Scored(NamedTuple):
+    values: NDArray[Any]
+    source: str
+    shares: dict[str, NDArray[Any]]
+
+
+def asks_for(live: LiveSite, requests: Sequence[RecommendQuery]) -> list[Ask]:
+    lookups = look_up(live.site.profiles, [request.client for request in requests])
+    return [
+        Ask(request, viewer(lookup, request.locale, request.items, request.features))
+        if isinstance(request, RecommendRequest)
+        else Ask(request, viewer(lookup, request.locale))
+        for request, lookup in zip(requests, lookups, strict=True)
+    ]
+
+
+def recommend(live: LiveSite, request: RecommendQuery) -> Listing:
+    return next(answer(current_shelf(live), asks_for(live, [request])))
+
+
+def answer(shelf: Shelf, asks: Sequence[Ask]) -> Iterator[Listing]:
+    """A list for each ask, in order. Reads no storage."""
+    step = max(1, _SCORES_AT_ONCE // max(len(shelf.stock), 200))
+    for start in range(0, len(asks), step):
+        batch = asks[start : start + step]
+        for ask, scored in zip(batch, _score(shelf, batch), strict=True):
+            yield _choose(shelf, ask, scored)
+
+
+def _score(shelf: Shelf, asks: Sequence[Ask]) -> list[_Scored]:
+    if shelf.model is None:
+        return [_Scored(np.zeros(len(shelf.stock), dtype=np.float32), "catalogue", {})] * len(asks)
+    explain = any(ask.request.explain for ask in asks)
+    values, informed, shares = shelf.model.score([ask.viewer.client for ask in asks], explain=explain)
+    return [
+        _Scored(
+            values[row], "ensemble" if known else "popularity", {n: s[row] for n, s in shares.items()} if shares else {}
+        )
+        for row, known in enumerate(informed.tolist())
+    ]
+
+
+def _with_wilson_scores(shelf: Shelf, attribute: str, scored: _Scored) -> _Scored:
+    """What visitors did on the attribute's page can at most double an item's score."""
+    if shelf.rankings is None:
+        return scored
+    wilson = np.zeros(len(shelf.stock) + 1, dtype=np.float32)
+    wilson[shelf.members(attribute).judged] = shelf.rankings.value.verdicts(attribute).score
+    if (top := wilson.max()) <= 0:
+        return scored
+    if shelf.model is None:
+        return _Scored(wilson[:-1], "ranking", {})
+    lift = 1 + wilson[:-1] / top
+    shares = {name: share / lift for name, share in scored.shares.items()}
+    return _Scored(scored.values * lift, scored.source, shares | {"wilson": 1 - 1 / lift} if shares else {})
+
+
+def _heaviest_first(promoted: Promoted) -> list[str]:
+    weighted = [(entry, 0.0) if isinstance(entry, str) else entry for entry in promoted]
+    return [item_id for item_id, _ in sorted(weighted, key=lambda entry: -entry[1])]
+
+
+def _choose(shelf: Shelf, ask: Ask, scored: _Scored) -> Listing:
+    request, stock, settings = ask.request, shelf.stock, shelf.settings.recommendations
+    fallback = shelf.model_fallback or ask.viewer.lookup.fallback
+    if scored.source == "popularity":
+        fallback = fallback or "nothing_known"
+    if request.attribute is not None:
+        scored = _with_wilson_scores(shelf, request.attribute, scored)
+        if request.attribute not in stock.catalogue.attributes:
+            fallback = "unknown_attribute"
+
+    selection = Selection(
+        shelf.eligible(request.attribute, (*ask.viewer.client.items, *request.exclude)), request.limit
+    )
+    if isinstance(request, RecommendRequest) and request.promoted:
+        selection.take(stock.known(_heaviest_first(request.promoted)), "promoted")
+    diversity = settings.diversity if request.diversity is None else request.diversity
+    if diversity and selection.room:
+        positions = diverse(stock, scored.values, selection.allowed, selection.room, diversity)
+        selection.take(positions.tolist(), scored.source, scored.values[positions].tolist())
+    selection.take_best(scored.values, scored.source)
+    if shelf.model and len(shelf.model.new_items):
+        offer_new_items(selection, stock, shelf.model.new_items, settings.explore_share, ask.viewer.client)
+
+    listing = as_listing(stock, selection.picks, shelf.model and shelf.model.version, fallback, ask.viewer.locale)
+    if request.explain:
+        for listed, (position, _, source) in zip(listing["items"], selection.picks, strict=True):
+            shares = scored.shares if source == scored.source else {}
+            given = {name: float(share[position]) for name, share in shares.items() if share[position]}
+            listed["explain"] = given or {source: 1.0}
+    return listing

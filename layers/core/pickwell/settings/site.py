@@ -1,0 +1,98 @@
+"""Everything that a site's owner can set."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from pickwell.client_keys import KeyScheme
+from pickwell.errors import InvalidInputError
+from pickwell.limits import MAX_FEATURES
+from pickwell.settings.ranking import RankingSettings
+from pickwell.settings.tracking import TrackingSettings
+from pickwell.settings.training import TrainingSettings
+
+FeatureKind = Literal["categorical", "continuous"]
+
+_ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://([a-z0-9._-]+|\[[0-9a-f:]+\])(:\d{1,5})?")
+_LOCAL_ORIGIN = re.compile(r"https?://(localhost|127\.0\.0\.1)(:\d{1,5})?")
+_DEFAULT_PORT = re.compile(r"^(https://.*):443$|^(http://.*):80$")
+
+
+def _as_browsers_send_it(origin: str) -> str:
+    origin = _DEFAULT_PORT.sub(r"\1\2", origin.strip().lower().removesuffix("/"))
+    if not _ORIGIN.fullmatch(origin):
+        raise ValueError("an origin is a scheme and a host, such as https://shop.example, with no path or wildcard")
+    return origin
+
+
+class RecommendationSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    explore_share: float = Field(
+        default=0.02, ge=0, le=0.5, description="The share of slots given to items that are too new to have a record."
+    )
+    diversity: float = Field(
+        default=0, ge=0, le=1, description="How much an item loses for each attribute it shares with those above it."
+    )
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    origins: tuple[Annotated[str, AfterValidator(_as_browsers_send_it)], ...] = Field(
+        default=(),
+        max_length=100,
+        description="Where the site's pages are served from. Until it is set, localhost and 127.0.0.1.",
+    )
+    client_keys: KeyScheme = Field(
+        default="hmac", description="How client keys are made. sha256 suits only client IDs that are already random."
+    )
+    features: dict[str, FeatureKind] = Field(
+        default={}, max_length=MAX_FEATURES, description="Each feature's kind. Import fills in those that are not set."
+    )
+    recommendations: RecommendationSettings = RecommendationSettings()
+    training: TrainingSettings = TrainingSettings()
+    ranking: RankingSettings = RankingSettings()
+    tracking: TrackingSettings = TrackingSettings()
+
+    def allows_origin(self, origin: str) -> bool:
+        return origin in self.origins if self.origins else _LOCAL_ORIGIN.fullmatch(origin) is not None
+
+    def value(self, key: str) -> Any:
+        """The setting under a dotted key, such as `ranking.weights.select`, as JSON data."""
+        found: Any = self.model_dump(mode="json")
+        for part in _path(key, found):
+            if not isinstance(found, dict) or part not in found:
+                raise InvalidInputError(f"there is no setting {key!r}")
+            found = found[part]
+        return found
+
+    def changed(self, key: str, value: Any) -> "Settings":
+        """A validated copy with one dotted key set. None puts a setting back to its default, or drops an entry."""
+        chosen = self.model_dump(mode="json", exclude_unset=True)
+        *parents, last = _path(key, self.model_dump())
+        section, current = chosen, self
+        for part in parents:
+            current = getattr(current, part, None)  # type: ignore[assignment]
+            if not isinstance(current, BaseModel | dict):
+                raise InvalidInputError(f"there is no setting {key!r}")
+            # One entry of a table joins the others, default ones included.
+            section = section.setdefault(part, dict(current) if isinstance(current, dict) else {})
+        if value is None:
+            self.value(key)
+            section.pop(last, None)
+        else:
+            section[last] = value
+        try:
+            return Settings.model_validate(chosen)
+        except ValidationError as error:
+            raise InvalidInputError.naming_fields(error) from error
+
+
+def _path(key: str, tree: dict[str, Any]) -> list[str]:
+    """Split a dotted key. The last part may hold dots itself, as a feature's name can."""
+    head, dot, rest = key.partition(".")
+    if dot and isinstance(tree.get(head), dict):
+        return [head, *_path(rest, tree[head])]
+    return [key]

@@ -1,0 +1,43 @@
+"""The store of a deployed stack."""
+
+from collections.abc import Mapping
+from functools import cache
+
+import boto3
+from botocore import xform_name
+from botocore.config import Config
+
+from pickwell.errors import NotFoundError
+from pickwell.storage.aws_errors import aws_failures
+from pickwell.storage.dynamodb import PARALLEL_WRITES, DynamoRecords
+from pickwell.storage.firehose import FirehoseSink
+from pickwell.storage.ports import Store
+from pickwell.storage.s3 import S3Blobs
+
+_PATIENT = Config(max_pool_connections=PARALLEL_WRITES, retries={"mode": "standard", "total_max_attempts": 10})
+_BRISK = Config(connect_timeout=1, read_timeout=2, retries={"mode": "standard", "total_max_attempts": 2})
+# TAAR's caller gives up after a second, and a list without the profile beats none.
+_AT_ONCE = Config(connect_timeout=0.3, read_timeout=0.4, retries={"mode": "standard", "total_max_attempts": 1})
+
+
+def open_stack(names: Mapping[str, str], *, visitor_waits: bool) -> Store:
+    """`names` holds the variables that the template gives each function. Clients are made on first use."""
+    session = boto3.Session()
+    transfers, lookups = (_BRISK, _AT_ONCE) if visitor_waits else (_PATIENT, _PATIENT)
+    dynamodb = cache(lambda: session.client("dynamodb", config=lookups))
+    return Store(
+        blobs=S3Blobs(cache(lambda: session.client("s3", config=transfers)), names["PICKWELL_BUCKET"]),
+        records=DynamoRecords(dynamodb, names["PICKWELL_RECORDS_TABLE"]),
+        ephemeral=DynamoRecords(dynamodb, names["PICKWELL_EPHEMERAL_TABLE"]),
+        events=FirehoseSink(cache(lambda: session.client("firehose", config=transfers)), names["PICKWELL_STREAM"]),
+    )
+
+
+def stack_variables(stack: str) -> dict[str, str]:
+    """A deployed stack's outputs as the variables that its functions get: `RecordsTable` is `PICKWELL_RECORDS_TABLE`."""
+    with aws_failures("CloudFormation"):
+        outputs = boto3.client("cloudformation").describe_stacks(StackName=stack)["Stacks"][0].get("Outputs", [])
+    variables = {f"PICKWELL_{xform_name(output['OutputKey']).upper()}": output["OutputValue"] for output in outputs}
+    if "PICKWELL_BUCKET" not in variables:
+        raise NotFoundError(f"the stack {stack!r} is not a finished Pickwell deployment")
+    return variables

@@ -1,0 +1,106 @@
+"""Blobs in an S3 bucket."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from botocore.exceptions import ClientError
+
+from pickwell.errors import UnavailableError
+from pickwell.storage.aws_errors import aws_failures, error_code
+from pickwell.storage.ports import Blob, BlobInfo
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+    from mypy_boto3_s3.type_defs import ObjectIdentifierTypeDef
+
+_DELETE_BATCH = 1000
+_ABSENT = ("NoSuchKey", "404")
+_LOST_THE_RACE = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
+
+
+class S3Blobs:
+    def __init__(self, client: Callable[[], "S3Client"], bucket: str) -> None:
+        self._client, self._bucket = client, bucket
+
+    def get(self, key: str, known: Blob | None = None) -> Blob | None:
+        with aws_failures("S3"):
+            try:
+                if known:
+                    reply = self._client().get_object(Bucket=self._bucket, Key=key, IfNoneMatch=known.etag)
+                else:
+                    reply = self._client().get_object(Bucket=self._bucket, Key=key)
+            except ClientError as error:
+                if error_code(error) in ("304", "NotModified"):
+                    return known
+                if error_code(error) in _ABSENT:
+                    return None
+                raise
+            return Blob(reply["Body"].read(), reply["ETag"])
+
+    def put(self, key: str, data: bytes) -> None:
+        with aws_failures("S3"):
+            self._client().put_object(Bucket=self._bucket, Key=key, Body=data)
+
+    def swap(self, key: str, etag: str | None, data: bytes) -> bool:
+        with aws_failures("S3"):
+            try:
+                if etag is None:
+                    self._client().put_object(Bucket=self._bucket, Key=key, Body=data, IfNoneMatch="*")
+                else:
+                    self._client().put_object(Bucket=self._bucket, Key=key, Body=data, IfMatch=etag)
+            except ClientError as error:
+                if error_code(error) not in _LOST_THE_RACE:
+                    raise
+                # When a reply is lost, boto3 sends the write again, and it then loses to itself.
+                was_retried = error.response.get("ResponseMetadata", {}).get("RetryAttempts")
+                return bool(was_retried and (stored := self.get(key)) and stored.data == data)
+        return True
+
+    def upload(self, key: str, source: Path) -> None:
+        with aws_failures("S3"):
+            self._client().upload_file(str(source), self._bucket, key)
+
+    def download(self, key: str, target: Path) -> bool:
+        with aws_failures("S3"):
+            try:
+                # One request, where download_file makes several that could each see another version.
+                body = self._client().get_object(Bucket=self._bucket, Key=key)["Body"]
+            except ClientError as error:
+                if error_code(error) in _ABSENT:
+                    return False
+                raise
+            with target.open("wb") as file:
+                file.writelines(body.iter_chunks(1 << 20))
+        return True
+
+    def list(self, prefix: str) -> Iterator[BlobInfo]:
+        with aws_failures("S3"):
+            for page in self._client().get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=prefix):
+                for entry in page.get("Contents", []):
+                    yield BlobInfo(entry["Key"], entry["Size"], entry["LastModified"].timestamp(), entry["ETag"])
+
+    def delete(self, keys: Iterable[str]) -> None:
+        self._delete([{"Key": key} for key in keys])
+
+    def purge_history(self, prefix: str) -> None:
+        with aws_failures("S3"):
+            pages = self._client().get_paginator("list_object_versions").paginate(Bucket=self._bucket, Prefix=prefix)
+            old: list[ObjectIdentifierTypeDef] = [
+                {"Key": version["Key"], "VersionId": version["VersionId"]}
+                for page in pages
+                for version in page.get("Versions", [])
+                if not version["IsLatest"]
+            ]
+        self._delete(old)
+
+    def _delete(self, objects: Sequence["ObjectIdentifierTypeDef"]) -> None:
+        for start in range(0, len(objects), _DELETE_BATCH):
+            with aws_failures("S3"):
+                batch = objects[start : start + _DELETE_BATCH]
+                reply = self._client().delete_objects(Bucket=self._bucket, Delete={"Objects": batch, "Quiet": True})
+            if refused := reply.get("Errors"):
+                raise UnavailableError(f"S3 did not delete {len(refused)} objects: {refused[0]['Code']}")
+
+    def sweep(self) -> None:
+        """The bucket's lifecycle rules remove unfinished uploads."""

@@ -1,0 +1,132 @@
+"""Keyed records in SQLite, shared safely by threads and processes."""
+
+import json
+import math
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pickwell.errors import NewerFormatError, UnavailableError
+from pickwell.storage.ports import Swap
+
+_FORMAT = 1
+_PAGE = 10_000
+_BUSY_SECONDS = 30
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS records (space TEXT, key TEXT, value BLOB NOT NULL, expires REAL NOT NULL,
+    PRIMARY KEY (space, key)) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS expiring_records ON records (expires) WHERE expires < 1e18;
+CREATE TABLE IF NOT EXISTS totals (space TEXT, key TEXT, name TEXT, amount INTEGER NOT NULL, expires REAL NOT NULL,
+    PRIMARY KEY (space, key, name)) WITHOUT ROWID;
+PRAGMA user_version = {_FORMAT};
+COMMIT;
+"""
+_AMONG_KEYS = "space = ? AND key IN (SELECT value FROM json_each(?))"
+_CREATE = """INSERT INTO records VALUES (:space, :key, :new, :expires)
+    ON CONFLICT DO UPDATE SET value = :new, expires = :expires WHERE expires <= :now"""
+_REPLACE = """UPDATE records SET value = :new, expires = :expires
+    WHERE space = :space AND key = :key AND value = :old AND expires > :now"""
+_ADD = """INSERT INTO totals VALUES (?, ?, ?, ?, ?)
+    ON CONFLICT DO UPDATE SET amount = amount + excluded.amount, expires = excluded.expires RETURNING amount"""
+
+
+class SqliteRecords:
+    def __init__(self, path: Path, *, durable: bool) -> None:
+        """Without `durable`, the last writes survive a crash of the process, but not one of the machine."""
+        self._path, self._durable = path, durable
+        self._local = threading.local()
+
+    def _connect(self) -> sqlite3.Connection:
+        db = sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None)
+        db.execute(f"PRAGMA synchronous = {'FULL' if self._durable else 'NORMAL'}")
+        db.execute("PRAGMA secure_delete = ON")
+        (found,) = db.execute("PRAGMA user_version").fetchone()
+        if found > _FORMAT:
+            raise NewerFormatError(f"{self._path.name} has format {found}, newer than {_FORMAT}: upgrade Pickwell")
+        if not found:
+            db.execute("PRAGMA journal_mode = WAL")
+            db.executescript(_SCHEMA)
+        return db
+
+    def _db(self) -> sqlite3.Connection:
+        if not hasattr(self._local, "db"):
+            self._local.db = self._connect()
+        db: sqlite3.Connection = self._local.db
+        return db
+
+    def _query(self, sql: str, *values: object) -> list[Any]:
+        try:
+            return self._db().execute(sql, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise UnavailableError(f"{self._path.name} failed: {error}") from error
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        self._query("BEGIN IMMEDIATE")
+        try:
+            with self._db() as db:
+                yield db
+        except sqlite3.DatabaseError as error:
+            raise UnavailableError(f"{self._path.name} failed: {error}") from error
+
+    def create(self) -> None:
+        self._query("SELECT 1")
+
+    def get(self, space: str, key: str) -> bytes | None:
+        rows = self._query(
+            "SELECT value FROM records WHERE space = ? AND key = ? AND expires > ?", space, key, time.time()
+        )
+        return rows[0][0] if rows else None
+
+    def get_many(self, space: str, keys: Sequence[str]) -> dict[str, bytes]:
+        sql = f"SELECT key, value FROM records WHERE {_AMONG_KEYS} AND expires > ?"
+        return dict(self._query(sql, space, json.dumps(keys), time.time()))
+
+    def scan(self, space: str) -> Iterator[tuple[str, bytes]]:
+        sql = f"SELECT key, value FROM records WHERE space = ? AND key > ? AND expires > ? ORDER BY key LIMIT {_PAGE}"
+        after = ""
+        while page := self._query(sql, space, after, time.time()):
+            yield from page
+            after = page[-1][0]
+
+    def swap(self, space: str, swap: Swap, expires: float | None = None) -> bool:
+        return not self.swap_many(space, [swap], expires)
+
+    def swap_many(self, space: str, swaps: Sequence[Swap], expires: float | None = None) -> list[str]:
+        shared = {"space": space, "now": time.time(), "expires": math.inf if expires is None else expires}
+        with self._transaction() as db:
+            return [
+                key
+                for key, old, new in swaps
+                if not db.execute(_REPLACE if old else _CREATE, {**shared, "key": key, "old": old, "new": new}).rowcount
+            ]
+
+    def add(self, space: str, key: str, amounts: Mapping[str, int], expires: float) -> dict[str, int]:
+        with self._transaction() as db:
+            return {
+                name: db.execute(_ADD, (space, key, name, n, expires)).fetchall()[0][0] for name, n in amounts.items()
+            }
+
+    def totals(self, space: str, keys: Sequence[str]) -> dict[str, dict[str, int]]:
+        found: dict[str, dict[str, int]] = {}
+        sql = f"SELECT key, name, amount FROM totals WHERE {_AMONG_KEYS} AND expires > ?"
+        for key, name, amount in self._query(sql, space, json.dumps(keys), time.time()):
+            found.setdefault(key, {})[name] = amount
+        return found
+
+    def delete(self, space: str, keys: Sequence[str]) -> None:
+        with self._transaction() as db:
+            for table in ("records", "totals"):
+                db.execute(f"DELETE FROM {table} WHERE {_AMONG_KEYS}", (space, json.dumps(keys)))
+
+    def sweep(self) -> None:
+        with self._transaction() as db:
+            db.execute("DELETE FROM records WHERE expires < 1e18 AND expires <= ?", (time.time(),))
+            db.execute("DELETE FROM totals WHERE expires <= ?", (time.time(),))
+        # Deleted values linger in the write-ahead log until it is emptied.
+        self._query("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -1,0 +1,148 @@
+"""Immutable versions of a model or of rankings, and the one pointer that says which is served."""
+
+import logging
+import os
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
+
+from pydantic import BaseModel
+
+from pickwell.arrays import Arrays, pack_arrays, unpack_arrays
+from pickwell.documents import Document, model_document
+from pickwell.errors import DamagedError, NotFoundError
+from pickwell.site import Site
+
+T = TypeVar("T")
+Builder = Callable[[Mapping[str, Any], Arrays], T]
+
+_POINTER_FORMAT = 1
+_FORMATS = {"models": 1, "rankings": 1}
+_UNPUBLISHED_GRACE_SECONDS = 3600
+
+logger = logging.getLogger(__name__)
+
+
+class Release(BaseModel):
+    version: str
+    published: float
+    as_of: float
+    """When the job began to read its input."""
+    summary: dict[str, Any]
+
+
+class Pointer(BaseModel):
+    current: str | None = None
+    releases: list[Release] = []
+    """Newest first."""
+
+    def served(self) -> list[Release]:
+        """The current release, then each one before it."""
+        versions = [release.version for release in self.releases]
+        return self.releases[versions.index(self.current) :] if self.current else []
+
+
+class Loaded(NamedTuple, Generic[T]):
+    version: str
+    value: T
+    is_current: bool = True
+    """False when it stands in for a newer version that would not load."""
+
+
+class Versions:
+    def __init__(self, site: Site, kind: Literal["models", "rankings"]) -> None:
+        self._blobs, self._kind = site.store.blobs, kind
+        self._prefix = site.path(f"{kind}/")
+        self.pointer = model_document(self._blobs, site.path(f"{kind}.json"), _POINTER_FORMAT, Pointer)
+
+    def _manifest(self, version: str) -> Document[dict[str, Any]]:
+        return Document(self._blobs, f"{self._prefix}{version}/manifest.json", _FORMATS[self._kind], dict, dict)
+
+    def _arrays_key(self, version: str) -> str:
+        return f"{self._prefix}{version}/arrays.npz"
+
+    def publish(
+        self, manifest: Mapping[str, Any], arrays: Arrays, *, summary: Mapping[str, Any], as_of: float
+    ) -> Release | None:
+        """Store a version whole, then point to it. None if a run that read newer input has already published.
+
+        `summary` is the little that listings show; it is kept in the pointer.
+        """
+        version = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
+        self._blobs.put(self._arrays_key(version), pack_arrays(arrays))
+        self._manifest(version).write(dict(manifest))
+        release = Release(version=version, published=time.time(), as_of=as_of, summary=dict(summary))
+
+        def advance(pointer: Pointer) -> Pointer:
+            if any(other.as_of > as_of for other in pointer.releases):
+                return pointer
+            return Pointer(current=version, releases=[release, *pointer.releases])
+
+        return release if self.pointer.update(advance).current == version else None
+
+    def roll_back(self, version: str | None = None) -> Release:
+        """Serve `version`, or else the one before the current one."""
+
+        def move(pointer: Pointer) -> Pointer:
+            wanted = [r for r in pointer.releases if r.version == version] if version else pointer.served()[1:]
+            if not wanted:
+                raise NotFoundError(f"there is no version {version!r}" if version else "there is no earlier version")
+            self.load(wanted[0].version, lambda manifest, arrays: None)
+            return Pointer(current=wanted[0].version, releases=pointer.releases)
+
+        return self.pointer.update(move).served()[0]
+
+    def prune(self, keep: Callable[[int, Release], bool]) -> None:
+        """Delete the versions that `keep(rank, release)` declines, rank 0 being the newest. The current one stays."""
+
+        def trim(pointer: Pointer) -> Pointer:
+            kept = [r for rank, r in enumerate(pointer.releases) if r.version == pointer.current or keep(rank, r)]
+            return Pointer(current=pointer.current, releases=kept)
+
+        before = {release.version for release in self.pointer.read().releases}
+        listed = {release.version for release in self.pointer.update(trim).releases}
+        doomed = []
+        for blob in self._blobs.list(self._prefix):
+            version = blob.key.removeprefix(self._prefix).partition("/")[0]
+            # A young version that was never listed may belong to a run that is about to publish it.
+            if version not in listed and (
+                version in before or blob.modified < time.time() - _UNPUBLISHED_GRACE_SECONDS
+            ):
+                doomed.append(blob.key)
+        self._blobs.delete(doomed)
+
+    def load(self, version: str, build: Builder[T]) -> T:
+        manifest, arrays = self._manifest(version).read(), self._blobs.get(self._arrays_key(version))
+        if not manifest or arrays is None:
+            raise DamagedError(f"{self._prefix}{version} is missing")
+        try:
+            return build(manifest, unpack_arrays(self._arrays_key(version), arrays.data))
+        except (ValueError, LookupError, TypeError) as error:
+            raise DamagedError(f"{self._prefix}{version} is damaged: {error!r}") from error
+
+    def follow(self, build: Builder[T]) -> Callable[[], Loaded[T] | None]:
+        """A reader of the current version, or of the last good one before it. It loads each version once."""
+        read_pointer = self.pointer.follow()
+        held: Loaded[T] | None = None
+
+        def read() -> Loaded[T] | None:
+            nonlocal held
+            pointer = read_pointer()
+            if held and held.is_current and held.version == pointer.current:
+                return held
+            for release in pointer.served():
+                try:
+                    value = (
+                        held.value if held and held.version == release.version else self.load(release.version, build)
+                    )
+                except DamagedError as error:
+                    logger.error("%s", error)
+                    continue
+                found = Loaded(release.version, value, release.version == pointer.current)
+                held = held if held and held.value is value and held.is_current == found.is_current else found
+                return held
+            if pointer.current:
+                raise DamagedError(f"no version of {self._prefix} loads")
+            return None
+
+        return read
