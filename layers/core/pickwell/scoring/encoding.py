@@ -1,0 +1,112 @@
+"""Turns clients into arrays. Training and serving both go through here, so they cannot disagree."""
+
+import math
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pickwell.locales import locale_chain
+from pickwell.scoring.cohort import Cohort
+from pickwell.scoring.manifest import Features
+
+LOCALE = "locale"
+MISSING = 0
+UNMATCHED = 1  # A value that was given but that training has no column for.
+FIRST_SLOT = 2
+
+_LARGEST_NUMBER = 1e30  # Sums of two still fit in float32.
+_CELLS_PER_COHORT = 16_384  # Keeps a cohort's working arrays in the processor's cache.
+
+
+class Client(NamedTuple):
+    items: Sequence[str]
+    features: Mapping[str, str | float]
+
+
+def as_text(value: str | float) -> str:
+    """A categorical value: 7, 7.0 and "7" are the same."""
+    return value if isinstance(value, str) else str(value).removesuffix(".0")
+
+
+def as_number(value: str | float) -> float:
+    """A continuous value, or NaN for what is not a usable number."""
+    try:
+        number = float(value)
+    except (ValueError, OverflowError):
+        return math.nan
+    return number if -_LARGEST_NUMBER < number < _LARGEST_NUMBER else math.nan
+
+
+class _Row(NamedTuple):
+    position: int
+    items: list[int]
+    slots: list[int]
+    numbers: list[float]
+    locale: str
+
+
+class Encoder:
+    def __init__(self, item_ids: Sequence[str], features: Features) -> None:
+        self.item_index = {item_id: index for index, item_id in enumerate(item_ids)}
+        self._categorical: list[tuple[str, dict[str, int], int]] = []
+        self._continuous: list[tuple[str, list[float], int]] = []
+        slot = FIRST_SLOT
+        for category in features.categorical:
+            known = {value: slot + offset for offset, value in enumerate(category.values)}
+            slot += len(known)
+            self._categorical.append((category.name, known, slot if category.pooled else UNMATCHED))
+            slot += category.pooled
+        for quantity in features.continuous:
+            self._continuous.append((quantity.name, quantity.edges, slot))
+            slot += len(quantity.edges) + 1
+        self.slot_count = slot
+
+    def describe(self, features: Mapping[str, str | float]) -> tuple[list[int], list[float]]:
+        """One slot for each feature, and the continuous features' numbers."""
+        slots, numbers = [], []
+        for name, known, other in self._categorical:
+            value = features.get(name, "")
+            slot = known.get(value)  # type: ignore[arg-type]  # Most values are text that needs no more work.
+            if slot is None:
+                slot = MISSING if value == "" else _closest_slot(name, as_text(value), known, other)
+            slots.append(slot)
+        for name, edges, first in self._continuous:
+            number = as_number(features.get(name, math.nan))
+            slots.append(first + bisect_right(edges, number) if number == number else MISSING)
+            numbers.append(number)
+        return slots, numbers
+
+    def cohorts(self, clients: Sequence[Client]) -> Iterator[tuple[Sequence[int], Cohort]]:
+        """Each cohort, with its clients' positions in `clients`."""
+        index = self.item_index
+        groups: dict[tuple[int, bool], list[_Row]] = defaultdict(list)
+        for position, (item_ids, features) in enumerate(clients):
+            items = sorted({index[item_id] for item_id in item_ids if item_id in index})
+            slots, numbers = self.describe(features)
+            described = bool(slots) and max(slots) >= FIRST_SLOT
+            locale = as_text(features.get(LOCALE, ""))
+            groups[len(items), described].append(_Row(position, items, slots, numbers, locale))
+        for (owned, described), rows in groups.items():
+            size = max(1, min(max(8, _CELLS_PER_COHORT // max(len(index), 256)), 2048 // max(owned, 1)))
+            for start in range(0, len(rows), size):
+                positions, item_rows, slot_rows, number_rows, locales = zip(*rows[start : start + size], strict=True)
+                yield (
+                    positions,
+                    Cohort(
+                        np.array(item_rows, np.intp),
+                        np.array(slot_rows, np.intp),
+                        np.array(number_rows, np.float32),
+                        locales,
+                        described,
+                    ),
+                )
+
+
+def _closest_slot(name: str, value: str, known: Mapping[str, int], other: int) -> int:
+    for spelling in locale_chain(value) if name == LOCALE else (value,):
+        if spelling in known:
+            return known[spelling]
+    return other

@@ -1,0 +1,85 @@
+"""A trained model, ready to score."""
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pickwell.documents import check_format
+from pickwell.scoring.cohort import Arrays, Floats, Indices
+from pickwell.scoring.encoding import Client, Encoder
+from pickwell.scoring.manifest import MODEL_FORMAT, POPULARITY, ModelManifest
+from pickwell.scoring.newcomers import NEWCOMER, Newcomers
+from pickwell.scoring.stack import SCORERS, Stack
+from pickwell.scoring.table import Table
+
+__all__ = ["Client", "Model", "Scores"]
+
+
+class Scores(NamedTuple):
+    values: Floats  # (clients, items), from 0 to 1; higher is better
+    informed: NDArray[np.bool_]  # False where every scorer abstained, and the values are popularity
+    shares: dict[str, Floats] | None  # With explain: each scorer's part of each value
+
+
+class Model:
+    def __init__(self, manifest: Mapping[str, Any], arrays: Arrays) -> None:
+        check_format("the model", manifest["format"], MODEL_FORMAT)
+        self.manifest = ModelManifest.model_validate(manifest)
+        self.item_ids = self.manifest.item_ids
+        self.popularity: Floats = arrays[f"{POPULARITY}.shares"]
+        self.owners: NDArray[np.int64] = arrays["owners"]
+        bands = self.manifest.bands
+        self.scorer_names = list(dict.fromkeys(name for band in bands for name in band.weights))
+        scorers = {name: SCORERS[name](_arrays_of(name, arrays)) for name in self.scorer_names}
+        self._encoder = Encoder(self.item_ids, self.manifest.features)
+        self._band_starts = [band.min_items for band in bands]
+        self._stacks = [Stack(band.weights, scorers, len(self.item_ids)) for band in bands]
+        self._newcomers = Newcomers(arrays)
+        if self._newcomers.count:
+            self.scorer_names.append(NEWCOMER)
+        self._related = Table(arrays, "related")
+
+    def score(self, clients: Sequence[Client], *, explain: bool = False) -> Scores:
+        shape = len(clients), len(self.item_ids)
+        values = np.empty(shape, np.float32)
+        informed = np.empty(len(clients), np.bool_)
+        shares = {name: np.zeros(shape, np.float32) for name in self.scorer_names} if explain else None
+        for positions, cohort in self._encoder.cohorts(clients):
+            rows = np.array(positions)
+            stack = self._stacks[bisect_right(self._band_starts, cohort.items.shape[1]) - 1]
+            scores = stack.evidence(cohort)
+            total = stack.total(scores)
+            if self._newcomers.count:
+                self._newcomers.lift(total, cohort)
+            values[rows] = total
+            informed[rows] = np.maximum.reduce(scores[:, 1:], axis=(1, 2), initial=0)
+            if shares is not None:
+                _share_out(shares, rows, stack, scores, total)
+        if np.count_nonzero(informed) < len(clients):
+            values[~informed] = self.popularity
+            for name, share in (shares or {}).items():
+                share[~informed] = name == POPULARITY
+        return Scores(values, informed, shares)
+
+    def related(self, item_id: str) -> tuple[Indices, Floats]:
+        """The indices and scores of items often owned with this one, best first."""
+        index = self._encoder.item_index.get(item_id)
+        return (np.empty(0, np.intp), np.empty(0, np.float32)) if index is None else self._related.row(index)
+
+
+def _arrays_of(scorer: str, arrays: Arrays) -> Arrays:
+    prefix = f"{scorer}."
+    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
+
+
+def _share_out(shares: dict[str, Floats], rows: Indices, stack: Stack, scores: Floats, total: Floats) -> None:
+    parts = dict(zip(stack.names, stack.parts(scores), strict=True))
+    if NEWCOMER in shares:
+        parts[NEWCOMER] = total - stack.total(scores)
+    parts[POPULARITY] += total == 0  # An owned item, which no scorer supports.
+    whole = sum(parts.values())
+    for name, part in parts.items():
+        shares[name][rows] = part / whole

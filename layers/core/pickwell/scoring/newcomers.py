@@ -1,0 +1,22 @@
+"""Scores items that nobody owns yet by how the client is expected to like the items that resemble them."""
+
+import numpy as np
+
+from pickwell.scoring.cohort import Arrays, Cohort, Floats
+
+NEWCOMER = "new_item"
+
+
+class Newcomers:
+    def __init__(self, arrays: Arrays) -> None:
+        # Both are (models, new items). New items are the last in the model's order.
+        self._models = arrays["newcomer_models"].astype(np.intp)
+        self._weights: Floats = arrays["newcomer_weights"]
+        self.count = self._models.shape[1]
+
+    def lift(self, values: Floats, cohort: Cohort) -> None:
+        """Raises the new items' values, in place, to what they inherit. An owned item passes on the top value."""
+        liking = values.copy()
+        liking[np.arange(len(values))[:, None], cohort.items] = 1
+        inherited = np.add.reduce(liking.take(self._models, axis=1) * self._weights, axis=1)
+        np.maximum(values[:, -self.count :], inherited, out=values[:, -self.count :])

@@ -1,0 +1,54 @@
+"""A sparse matrix for serving, where SciPy is not available."""
+
+import numpy as np
+
+from pickwell.scoring.cohort import Arrays, Floats, Indices
+
+_DENSE_CELLS = 1 << 20  # Up to here a dense copy is small, and several times quicker.
+
+
+class Table:
+    """Compressed sparse rows, read from the arrays `NAME_starts`, `NAME_columns`, `NAME_values` and `NAME_width`."""
+
+    def __init__(self, arrays: Arrays, name: str) -> None:
+        self._starts = arrays[f"{name}_starts"].astype(np.intp)
+        self._lengths = np.diff(self._starts)
+        self._columns = arrays[f"{name}_columns"]
+        self._values: Floats = arrays[f"{name}_values"]
+        self._width = int(arrays[f"{name}_width"])
+        self._dense: Floats | None = None
+        height = len(self._lengths)
+        if height * self._width <= max(_DENSE_CELLS, 16 * len(self._values) if height <= 4096 else 0):
+            self._dense = np.zeros((height, self._width), np.float32)
+            self._dense[np.arange(height).repeat(self._lengths), self._columns] = self._values
+
+    def row(self, index: int) -> tuple[Indices, Floats]:
+        """Columns and values, in stored order."""
+        cells = slice(self._starts[index], self._starts[index + 1])
+        return self._columns[cells].astype(np.intp), self._values[cells].copy()
+
+    def sum_rows(self, rows: Indices) -> Floats:
+        """For each line of `rows`, the sum of the table's rows that it lists."""
+        if self._dense is not None:
+            return sum_rows(self._dense, rows)
+        return np.stack([self._combine(listed, None) for listed in rows])
+
+    def weigh_rows(self, weights: Floats) -> Floats:
+        """`weights @ table`."""
+        if self._dense is not None:
+            return weights @ self._dense
+        used = (line.nonzero()[0] for line in weights)
+        return np.stack([self._combine(rows, line[rows]) for rows, line in zip(used, weights, strict=True)])
+
+    def _combine(self, rows: Indices, weights: Floats | None) -> Floats:
+        lengths = self._lengths[rows]
+        cells = (self._starts[rows] - lengths.cumsum() + lengths).repeat(lengths)
+        cells += np.arange(len(cells))
+        values = self._values[cells] if weights is None else self._values[cells] * weights.repeat(lengths)
+        return np.bincount(self._columns[cells], values, self._width).astype(np.float32)
+
+
+def sum_rows(matrix: Floats, rows: Indices) -> Floats:
+    """For each line of `rows`, the sum of the matrix's rows that it lists."""
+    total: Floats = np.add.reduce(matrix.take(rows.T, axis=0), axis=0)
+    return total

@@ -1,0 +1,33 @@
+"""Fits item factors by implicit-feedback alternating least squares (Hu, Koren and Volinsky 2008)."""
+
+from functools import partial
+
+import numpy as np
+from implicit.cpu.als import AlternatingLeastSquares
+from scipy.sparse import csr_matrix
+
+from pickwell.settings.training import TrainingSettings
+from pickwell_training.fitting.tables import ScorerArrays
+from pickwell_training.fitting.training_set import Fit, TrainingSet
+
+_ITERATIONS = 10
+_ENOUGH_CLIENTS = 20_000
+_ENOUGH_CLIENTS_PER_ITEM = 10
+
+
+def options(data: TrainingSet, settings: TrainingSettings) -> list[Fit]:
+    data.require_pairs()
+    # With nearly as many factors as items, the model only repeats what a client owns.
+    ranks = dict.fromkeys(max(1, min(rank, data.head // share)) for rank, share in ((24, 4), (48, 4), (8, 12)))
+    return [partial(fit, rank=rank, alpha=alpha) for alpha in (2, 10) for rank in ranks]
+
+
+def fit(data: TrainingSet, *, rank: int, alpha: float) -> ScorerArrays:
+    owned = data.owned[: max(_ENOUGH_CLIENTS, _ENOUGH_CLIENTS_PER_ITEM * len(data.items))]
+    regularisation = 0.1
+    # implicit's alpha is the whole confidence in an owned item; the paper's is what it adds to 1.
+    model = AlternatingLeastSquares(
+        rank, regularisation, alpha=1 + alpha, iterations=_ITERATIONS, num_threads=1, random_state=0
+    )
+    model.fit(csr_matrix((owned.data, owned.indices.astype(np.int32), owned.indptr), owned.shape), show_progress=False)
+    return {"factors": model.item_factors, "regularisation": np.array(regularisation), "alpha": np.array(alpha)}

@@ -1,0 +1,138 @@
+"""Clients and a catalogue in, a model out. Nothing here reads or writes storage."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from pickwell.catalogue import Item
+from pickwell.scoring.manifest import POPULARITY, Band, ModelManifest, TrainingRecord
+from pickwell.scoring.model import Client, Model
+from pickwell.settings.training import TrainingSettings
+from pickwell_training.fitting import newcomers, related
+from pickwell_training.fitting.features import choose_features
+from pickwell_training.fitting.masking import Query
+from pickwell_training.fitting.summary import Plan, Summary, summarise_all
+from pickwell_training.fitting.tables import ScorerArrays
+from pickwell_training.fitting.training_set import NotEnoughDataError, TrainingSet
+from pickwell_training.fitting.trials import TIE_BREAK, ShownList
+from pickwell_training.fitting.tuning import popularity_arrays
+from pickwell_training.fitting.validation import choose, hold_out
+
+
+@dataclass(frozen=True)
+class Fitted:
+    manifest: ModelManifest
+    arrays: ScorerArrays
+    queries: Sequence[Query]
+    """The masked clients that it was validated on."""
+
+    def model(self, only: str | None = None) -> Model:
+        """With `only`, the model is that one scorer, falling back on popularity."""
+        manifest, arrays = self.manifest, self.arrays
+        if only:
+            band = Band(min_items=0, weights={POPULARITY: [TIE_BREAK], only: [1 - TIE_BREAK]}, fitted_on="defaults")
+            manifest = manifest.model_copy(update={"bands": [band]})
+            arrays = arrays | {name: arrays[name][:, :0] for name in ("newcomer_models", "newcomer_weights")}
+        return Model(manifest.model_dump(), arrays)
+
+    @property
+    def scorers(self) -> list[str]:
+        """Those that have arrays here, and so can be named as `only`."""
+        return list(dict.fromkeys(name.partition(".")[0] for name in self.arrays if "." in name))
+
+
+def plan_for(catalogue: Sequence[Item], settings: TrainingSettings) -> Plan:
+    item_index = {item.item_id: index for index, item in enumerate(catalogue)}
+    return Plan(item_index, settings.sample_clients, settings.items_per_client)
+
+
+def fit_model(
+    clients: Iterable[Client],
+    catalogue: Sequence[Item],
+    settings: TrainingSettings,
+    kinds: Mapping[str, str] = MappingProxyType({}),
+    *,
+    keep_dropped: bool = False,
+) -> Fitted:
+    """For evaluation. No ledger accounts for this model's locale table, so it must not be published or saved.
+
+    `keep_dropped` also fits the scorers that the ensemble has no use for, to be measured alone.
+    """
+    records = ((str(position), items, features) for position, (items, features) in enumerate(clients))
+    summary = summarise_all(records, plan_for(catalogue, settings))
+    return fit_summary(summary, catalogue, settings, kinds, keep_dropped=keep_dropped)
+
+
+def fit_summary(
+    summary: Summary,
+    catalogue: Sequence[Item],
+    settings: TrainingSettings,
+    kinds: Mapping[str, str],
+    *,
+    logged: Sequence[ShownList] = (),
+    locale_table: Callable[[TrainingSet], ScorerArrays] | None = None,
+    keep_dropped: bool = False,
+    progress: Callable[[str], None] = lambda step: None,
+) -> Fitted:
+    """Tunes and weighs scorers on clients that they have not seen, then fits those worth keeping on everyone."""
+    settings = settings.under()
+    order = np.argsort(-summary.counts.owners, kind="stable")
+    features = choose_features(summary.sample.features, kinds)
+    # The matrices here are too small to gain from threads, and on a busy machine threads slow them many times over.
+    with threadpool_limits(1):
+        held = hold_out(summary, catalogue, plan_for(catalogue, settings), settings, logged)
+        choice = choose(TrainingSet.of(held.rest, catalogue, order, features), held, settings, progress)
+        data = TrainingSet.of(summary, catalogue, order, features)
+        bands, fits, skipped = choice.bands, choice.tuned.fits, dict(choice.tuned.skipped)
+        arrays = {"owners": data.owners, **_named(POPULARITY, popularity_arrays(data)), **related.fit(data)}
+        arrays |= newcomers.fit(data, data.item_tags if "content" in fits else None)
+        for name, fit in fits.items():
+            if not any(name in band.weights for band in bands):
+                skipped[name] = "it added nothing on validation"
+            if name not in skipped or keep_dropped:
+                progress(f"Refitting {name} on all clients")
+                try:
+                    arrays |= _named(name, (locale_table if name == "locale" and locale_table else fit)(data))
+                except NotEnoughDataError as reason:
+                    skipped[name] = str(reason)
+                    bands = [_without(name, band) for band in bands]
+    if not held.clients:
+        skipped["validation"] = "too few clients to hold some out, so the scorers have equal weights"
+    record = TrainingRecord(
+        preset=settings.preset,
+        clients=data.clients,
+        sampled_clients=data.owned.shape[0],
+        items=len(catalogue),
+        installs=int(data.owners.sum()),
+        validation_clients=len(held.clients),
+        logged_lists=len(held.logged) if any(band.fitted_on == "logged installs" for band in bands) else 0,
+        validation=choice.validation,
+        weights=_weights_by_band(bands),
+        tuned={name: fit.keywords for name, fit in fits.items() if name not in skipped and fit.keywords},
+        skipped=skipped,
+    )
+    item_ids = [item.item_id for item in data.items]
+    manifest = ModelManifest(item_ids=item_ids, features=features, bands=bands, training=record)
+    return Fitted(manifest, arrays, choice.queries)
+
+
+def _without(name: str, band: Band) -> Band:
+    return band.model_copy(update={"weights": {other: w for other, w in band.weights.items() if other != name}})
+
+
+def _named(scorer: str, arrays: ScorerArrays) -> ScorerArrays:
+    return {f"{scorer}.{name}": array for name, array in arrays.items()}
+
+
+def _weights_by_band(bands: Sequence[Band]) -> dict[str, dict[str, float]]:
+    described = {}
+    for band, following in zip(bands, [*bands[1:], None], strict=True):
+        first = band.min_items
+        last = following and following.min_items - 1
+        label = f"{first}+" if last is None else str(first) if last == first else f"{first}-{last}"
+        total = sum(map(sum, band.weights.values()))
+        described[label] = {name: round(sum(terms) / total, 4) for name, terms in band.weights.items()}
+    return described

@@ -1,0 +1,37 @@
+"""Makes test questions from clients, by hiding some of what they own."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from pickwell.scoring.encoding import Client
+
+Group = Literal["cold", "sparse", "warm"]
+GROUPS: tuple[Group, ...] = ("cold", "sparse", "warm")
+_MIN_ITEMS: dict[Group, int] = {"cold": 1, "sparse": 2, "warm": 4}
+
+
+class Query(NamedTuple):
+    client: Client
+    hidden: Sequence[str]
+    group: Group
+
+
+def group_of(client: Client) -> Group:
+    return GROUPS[min(len(client.items), 2)]
+
+
+def mask(clients: Sequence[Client], rng: np.random.Generator, *, per_group: int, repeats: int = 1) -> list[Query]:
+    """Up to `per_group` queries for each group: cold shows no item, sparse one, and warm half of four or more.
+
+    Where clients are too few for that, each is masked afresh up to `repeats` times.
+    """
+    queries = []
+    for group in GROUPS:
+        able = [client for client in clients if len(client.items) >= _MIN_ITEMS[group]]
+        for items, features in (able * (1 if group == "cold" else repeats))[:per_group]:
+            shuffled = [items[index] for index in rng.permutation(len(items)).tolist()]
+            shown = {"cold": 0, "sparse": 1, "warm": len(items) // 2}[group]
+            queries.append(Query(Client(shuffled[:shown], features), shuffled[shown:], group))
+    return queries

@@ -1,0 +1,55 @@
+"""Measures of a ranked list. `hits` is (queries, ranks) and says which of the listed items were hidden ones."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pickwell.scoring.cohort import Indices
+
+LIST_LENGTH = 10
+
+
+def best_columns(scores: NDArray[Any], count: int = LIST_LENGTH) -> Indices:
+    """The columns of each row's highest scores, best first."""
+    count = min(count, scores.shape[1])
+    columns = np.sort(np.argpartition(-scores, count - 1, axis=1)[:, :count], axis=1)
+    order = np.argsort(-np.take_along_axis(scores, columns, axis=1), axis=1, kind="stable")
+    return np.take_along_axis(columns, order, axis=1)
+
+
+def ndcg(hits: NDArray[np.bool_], hidden_counts: NDArray[Any]) -> NDArray[np.float64]:
+    """For each query, given how many items it hid."""
+    gains = 1 / np.log2(np.arange(hits.shape[1]) + 2)
+    found: NDArray[np.float64] = hits @ gains / gains.cumsum()[np.clip(hidden_counts, 1, len(gains)) - 1]
+    return found
+
+
+def cllr(log_ratios: NDArray[Any], correct: NDArray[np.bool_]) -> float:
+    """The log likelihood ratio cost of recommendations pooled over clients: 0 is perfect, and 1 says nothing.
+
+    It is 1 when all are right or all wrong, since then nothing was told apart.
+    """
+    if correct.all() or not correct.any():
+        return 1.0
+    cost = np.logaddexp(0, -log_ratios[correct]).mean() + np.logaddexp(0, log_ratios[~correct]).mean()
+    return float(cost / (2 * np.log(2)))
+
+
+def calibrated_cllr(confidences: NDArray[Any], correct: NDArray[np.bool_]) -> float:
+    """cLLR after the best rising logistic calibration of the log confidences, so their scale does not matter."""
+    if correct.all() or not correct.any():
+        return 1.0
+    confidences, correct = confidences.ravel(), correct.ravel()
+    logs = np.log(confidences / max(confidences.max(), 1e-30) + 1e-6, dtype=np.float64)
+    design = np.stack([logs - logs.mean(), np.ones(len(logs))])
+    balance = np.where(correct, 0.5 / correct.sum(), 0.5 / (~correct).sum())
+    line = np.zeros(2)
+    for _ in range(8):  # Newton's method
+        chance = 0.5 + 0.5 * np.tanh(line @ design / 2)
+        curvature = (design * (balance * chance * (1 - chance))) @ design.T + 1e-6 * np.eye(2)
+        step = np.linalg.solve(curvature, design @ (balance * (correct - chance)))
+        line += step
+        if np.abs(step).max() < 0.02:
+            break
+    return min(cllr(line @ design, correct), 1.0) if line[0] > 0 else 1.0

@@ -1,0 +1,122 @@
+"""Queries with known answers, and what the scorers say about them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from pickwell.scoring.cohort import Floats, Indices, Scorer
+from pickwell.scoring.encoding import Client, Encoder
+from pickwell.scoring.stack import evidence
+from pickwell_training.fitting.masking import GROUPS, Query, group_of
+from pickwell_training.fitting.metrics import LIST_LENGTH, best_columns, ndcg
+from pickwell_training.fitting.tables import matrix_of
+
+TIE_BREAK = 1e-4  # Popularity's least weight in any stack.
+_CANDIDATES = 80
+
+
+class ShownList(NamedTuple):
+    """A list that a client really saw, and installed from."""
+
+    key: str
+    client: Client  # As they were before the installs.
+    positions: dict[str, int]  # By item; from 1.
+    installed: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Trials:
+    """A short list of candidates for each query, which keeps weighing scorers cheap in any catalogue."""
+
+    scores: Floats  # (queries, scorers, candidates); the first scorer is popularity
+    offered: NDArray[np.bool_]  # (queries, candidates); False for padding and for owned items
+    hits: NDArray[np.bool_]  # (queries, candidates)
+    log_positions: Floats  # (queries, candidates); 0 unless the list was really shown
+    hidden_counts: Indices
+    owned_counts: Indices
+
+    def __len__(self) -> int:
+        return len(self.hits)
+
+    def take(self, rows: NDArray[Any]) -> "Trials":
+        return Trials(*(array[rows] for array in vars(self).values()))
+
+    def ndcg(self, totals: Floats) -> NDArray[np.float64]:
+        """For each query, when its candidates are ordered by `totals`."""
+        listed = best_columns(np.where(self.offered, totals, -1))
+        return ndcg(np.take_along_axis(self.hits, listed, axis=1), self.hidden_counts)
+
+    @property
+    def answerable(self) -> NDArray[np.bool_]:
+        """Which queries have a hit among their candidates."""
+        return np.asarray(self.hits.any(axis=1))
+
+    def alone(self, scorer: int) -> Floats:
+        return self.scores[:, scorer] + np.float32(TIE_BREAK) * self.scores[:, 0]
+
+
+class Exam:
+    """Encodes queries once, for all the scorers that will sit them."""
+
+    def __init__(self, queries: Sequence[Query], encoder: Encoder) -> None:
+        self.queries = queries
+        self._item_count = len(encoder.item_index)
+        self._cohorts = [(np.array(rows), cohort) for rows, cohort in encoder.cohorts([q.client for q in queries])]
+        self._hidden = _item_matrix([dict.fromkeys(query.hidden, 1) for query in queries], encoder)
+        self._groups = np.array([query.group for query in queries])
+
+    def by_group(self, results: NDArray[np.float64]) -> dict[str, float]:
+        """The mean result of each group that has queries, and the mean of those."""
+        means: dict[str, float] = {g: float(results[self._groups == g].mean()) for g in GROUPS if g in self._groups}
+        return means | {"mean": float(np.mean(list(means.values())))}
+
+    def trials(self, scorers: Sequence[Scorer], positions: "csr_array[np.float32] | None" = None) -> Trials:
+        """The candidates are each query's row of `positions`, or else the items that the scorers like best."""
+        width = min(self._item_count, _CANDIDATES, 2 * LIST_LENGTH * len(scorers))
+        scores = np.zeros((len(self.queries), len(scorers), width), np.float32)
+        offered, hits = np.zeros((2, len(self.queries), width), np.bool_)
+        log_positions = np.zeros(offered.shape, np.float32)
+        owned_counts = np.zeros(len(self.queries), np.intp)
+        for rows, cohort in self._cohorts:
+            found, hidden = evidence(scorers, cohort, self._item_count), _dense_rows(self._hidden, rows)
+            shown_at = None if positions is None else _dense_rows(positions, rows)
+            priority: NDArray[Any] = _appeal(found) if shown_at is None else (shown_at > 0) / (1 + shown_at) + hidden
+            chosen = np.sort(np.argpartition(-priority, width - 1, axis=1)[:, :width], axis=1)
+            scores[rows] = np.take_along_axis(found, chosen[:, None], axis=2)
+            # Popularity is above zero for exactly the items that are not owned.
+            offered[rows] = (scores[rows, 0] > 0) & (np.take_along_axis(priority, chosen, axis=1) > 0)
+            hits[rows] = offered[rows] & (np.take_along_axis(hidden, chosen, axis=1) > 0)
+            if shown_at is not None:
+                log_positions[rows] = np.log(np.take_along_axis(shown_at, chosen, axis=1).clip(1))
+            owned_counts[rows] = cohort.items.shape[1]
+        return Trials(scores, offered, hits, log_positions, np.diff(self._hidden.indptr).astype(np.intp), owned_counts)
+
+
+def logged_trials(lists: Sequence[ShownList], scorers: Sequence[Scorer], encoder: Encoder) -> Trials:
+    queries = [Query(shown.client, shown.installed, group_of(shown.client)) for shown in lists]
+    return Exam(queries, encoder).trials(scorers, _item_matrix([shown.positions for shown in lists], encoder))
+
+
+def _item_matrix(lists: Sequence[Mapping[str, int]], encoder: Encoder) -> "csr_array[np.float32]":
+    index = encoder.item_index
+    rows = ({index[item]: value for item, value in values.items() if item in index} for values in lists)
+    return matrix_of(((np.array(list(row)), np.array(list(row.values()))) for row in rows), (len(lists), len(index)))
+
+
+def _dense_rows(matrix: "csr_array[np.float32]", rows: Indices) -> Floats:
+    return matrix[rows].toarray()
+
+
+def _appeal(scores: Floats) -> Floats:
+    """At least 1 for exactly the items that are in some scorer's list."""
+    scores = scores + np.float32(TIE_BREAK) * scores[:, :1]
+    place = max(scores.shape[2] - LIST_LENGTH, 0)
+    last_listed = np.partition(scores, place, axis=2)[:, :, place, None]
+    scores /= last_listed + np.float32(1e-30)
+    # A scorer with a steep curve must not crowd out the others' lists.
+    appeal: Floats = np.minimum(scores, 1, out=scores).max(axis=1) + np.float32(1e-3) * scores.mean(axis=1)
+    return appeal

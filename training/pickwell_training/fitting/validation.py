@@ -1,0 +1,86 @@
+"""Chooses each scorer's options, and the stack's weights, on clients that the scorers have not seen."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pickwell.catalogue import Item
+from pickwell.scoring.encoding import Client
+from pickwell.scoring.manifest import ENSEMBLE, Band
+from pickwell.settings.training import TrainingSettings
+from pickwell_training.fitting.bands import MIN_LOGGED_LISTS, MIN_TRIALS, default_weighing, ensemble_ndcg, weigh
+from pickwell_training.fitting.masking import Query, mask
+from pickwell_training.fitting.summary import Plan, Summary, count, tickets_of
+from pickwell_training.fitting.training_set import TrainingSet
+from pickwell_training.fitting.trials import Exam, ShownList, logged_trials
+from pickwell_training.fitting.tuning import Tuned, tune
+
+_HELD_OUT_SHARE = 0.2
+_MOST_HELD_OUT = 5000
+_MOST_CELLS_PER_GROUP = 12_000_000  # Queries times items, which is what validation time follows.
+_MIN_QUERIES_PER_GROUP = 500
+_MASKS_PER_CLIENT = 4
+
+
+class HeldOut(NamedTuple):
+    rest: Summary
+    clients: list[Client]
+    logged: list[ShownList]
+
+
+class Choice(NamedTuple):
+    tuned: Tuned
+    bands: list[Band]
+    validation: dict[str, dict[str, float]]
+    queries: Sequence[Query]
+
+
+def hold_out(
+    summary: Summary, catalogue: Sequence[Item], plan: Plan, settings: TrainingSettings, logged: Sequence[ShownList]
+) -> HeldOut:
+    """Sets aside some clients to mask, and the clients of the logged lists that will be used."""
+    sample = summary.sample
+    able = np.flatnonzero(np.diff(sample.owned.indptr) >= settings.validation_min_items)
+    rows = able[: min(int(len(able) * _HELD_OUT_SHARE), _MOST_HELD_OUT)]
+    if len(rows) < MIN_TRIALS:
+        return HeldOut(summary, [], [])
+    masked = sample.take(rows)
+    item_lists = np.split(masked.owned.indices, masked.owned.indptr[1:-1])
+    clients = [
+        Client([catalogue[item].item_id for item in items.tolist()], features)
+        for items, features in zip(item_lists, masked.features, strict=True)
+    ]
+
+    keys = set(list(dict.fromkeys(shown.key for shown in logged))[: int(summary.counts.clients * _HELD_OUT_SHARE)])
+    usable = [shown for shown in logged if shown.key in keys][: 3 * _queries_per_group(len(catalogue))]
+    if len(usable) < MIN_LOGGED_LISTS or settings.weighting != "stacking":
+        usable = []
+    aside = np.isin(sample.tickets, tickets_of(shown.key for shown in usable))
+    aside[rows] = True
+    counts = summary.counts - count(sample.take(np.flatnonzero(aside)), plan)
+    return HeldOut(Summary(counts, sample.take(np.flatnonzero(~aside))), clients, usable)
+
+
+def choose(data: TrainingSet, held: HeldOut, settings: TrainingSettings, progress: Callable[[str], None]) -> Choice:
+    """`data` must leave the held-out clients out."""
+    if not held.clients:
+        tuned = tune(data, None, settings, progress)
+        names = list(tuned.scorers)
+        return Choice(tuned, [weighing.band(names) for weighing in default_weighing(len(names))], {}, [])
+    rng = np.random.default_rng(0)
+    queries = mask(held.clients, rng, per_group=_queries_per_group(len(data.items)), repeats=_MASKS_PER_CLIENT)
+    exam = Exam(queries, data.encoder)
+    tuned = tune(data, exam, settings, progress)
+    progress("Weighing the scorers")
+    names, scorers = list(tuned.scorers), list(tuned.scorers.values())
+    trials = exam.trials(scorers)
+    weighings = weigh(trials, logged_trials(held.logged, scorers, data.encoder) if held.logged else None, settings)
+    results = {ENSEMBLE: ensemble_ndcg(weighings, trials)}
+    results |= {name: trials.ndcg(trials.alone(column)) for column, name in enumerate(names)}
+    validation = {name: exam.by_group(result) for name, result in results.items()}
+    return Choice(tuned, [weighing.band(names) for weighing in weighings], validation, queries)
+
+
+def _queries_per_group(items: int) -> int:
+    return int(np.clip(_MOST_CELLS_PER_GROUP // items, _MIN_QUERIES_PER_GROUP, _MOST_HELD_OUT))

@@ -1,0 +1,58 @@
+"""The only way that a locale table gets into a published model: through the ledger."""
+
+import secrets
+
+import numpy as np
+import orjson
+
+from pickwell.arrays import pack_arrays, unpack_arrays
+from pickwell.documents import check_format
+from pickwell.settings.training import TrainingSettings
+from pickwell.site import Site
+from pickwell_training.fitting.locale import DELTA, noisy_table, scorer_arrays
+from pickwell_training.fitting.tables import ScorerArrays
+from pickwell_training.fitting.training_set import NotEnoughDataError, TrainingSet
+from pickwell_training.privacy_ledger import Ledger, LocaleRelease, ledger_of
+
+_FORMAT = 1
+
+
+def released_table(site: Site, settings: TrainingSettings, now: float, data: TrainingSet) -> ScorerArrays:
+    """The site's current table, drawn afresh only if the ledger allows, and laid out for today's catalogue."""
+    ledger = ledger_of(site).read()
+    if ledger.allows(settings, now):
+        ledger = _release(site, settings, now, data)
+    if not ledger.releases:
+        raise NotEnoughDataError("training.yearly_epsilon leaves no room for a table")
+    release = ledger.releases[-1]
+    blob = site.store.blobs.get(_table_key(site, release))
+    if blob is None:
+        raise NotEnoughDataError("the last table is missing, and the privacy ledger does not yet allow another")
+    stored = unpack_arrays("the locale table", blob.data)
+    check_format("the locale table", int(stored["format"]), _FORMAT)
+    columns = np.array([data.encoder.item_index.get(item, -1) for item in orjson.loads(stored["item_ids"].tobytes())])
+    counts = np.zeros((len(release.locales), len(data.items)), np.int32)
+    counts[:, columns[columns >= 0]] = stored["counts"][:, columns >= 0]
+    return scorer_arrays(release.locales, counts)
+
+
+def _release(site: Site, settings: TrainingSettings, now: float, data: TrainingSet) -> Ledger:
+    locales, counts = noisy_table(data, settings)
+    mine = LocaleRelease(table=secrets.token_hex(8), time=now, epsilon=settings.epsilon, delta=DELTA, locales=locales)
+    # The model orders items by their exact popularity, which this table must not give away.
+    order = sorted(range(len(data.items)), key=lambda column: data.items[column].item_id)
+    item_ids = np.frombuffer(orjson.dumps([data.items[column].item_id for column in order]), np.uint8)
+    table = {"format": np.array(_FORMAT), "item_ids": item_ids, "counts": counts[:, order]}
+    site.store.blobs.put(_table_key(site, mine), pack_arrays(table))
+
+    # Of two runs that race, one gets into the ledger. The other's table is deleted unused, so it costs nothing.
+    ledger = ledger_of(site).update(
+        lambda current: Ledger(releases=[*current.releases, mine]) if current.allows(settings, now) else current
+    )
+    unused = ledger.releases[-2:-1] if mine in ledger.releases else [mine]
+    site.store.blobs.delete([_table_key(site, release) for release in unused])
+    return ledger
+
+
+def _table_key(site: Site, release: LocaleRelease) -> str:
+    return site.path(f"privacy/{release.table}.npz")

@@ -1,0 +1,62 @@
+"""Fits, checks and publishes a site's recommendation model."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from pydantic import BaseModel
+
+from pickwell.scoring.manifest import TrainingRecord
+from pickwell.settings.training import Preset
+from pickwell.site import Site
+from pickwell.versions import Versions
+from pickwell_training.fitting.check import check
+from pickwell_training.fitting.ensemble import fit_summary, plan_for
+from pickwell_training.fitting.summary import Plan, Summary, summarise_all
+from pickwell_training.locale_release import released_table
+
+_VERSIONS_KEPT = 10
+
+
+class TrainingReport(BaseModel):
+    version: str | None
+    """None if a run that read newer data published first."""
+    seconds: float
+    record: TrainingRecord
+
+
+def train(
+    site: Site,
+    *,
+    preset: Preset | None = None,
+    progress: Callable[[str], None] = lambda step: None,
+    source: Callable[[Plan], Summary] | None = None,
+) -> TrainingReport:
+    """Learns from the site's profiles, or from the clients that `source` summarises.
+
+    `preset` overrides the site's own. If the new model fails its check, this raises and the served one stays.
+    """
+    started = time.time()
+    site_settings = site.settings()
+    settings = site_settings.training.under(preset)
+    catalogue = list(site.catalogue.read().items.values())
+    progress("Reading clients")
+    summary = (source or partial(_summarise_profiles, site))(plan_for(catalogue, settings))
+    fitted = fit_summary(
+        summary,
+        catalogue,
+        settings,
+        site_settings.features,
+        locale_table=partial(released_table, site, settings, started),
+        progress=progress,
+    )
+    progress("Checking and publishing")
+    check(fitted)
+    record, versions = fitted.manifest.training, Versions(site, "models")
+    release = versions.publish(fitted.manifest.model_dump(), fitted.arrays, summary=record.model_dump(), as_of=started)
+    versions.prune(lambda rank, _: rank < _VERSIONS_KEPT)
+    return TrainingReport(version=release.version if release else None, seconds=time.time() - started, record=record)
+
+
+def _summarise_profiles(site: Site, plan: Plan) -> Summary:
+    return summarise_all(((key, profile.items, profile.features) for key, profile in site.profiles.scan()), plan)
