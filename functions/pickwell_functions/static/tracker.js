@@ -5,6 +5,7 @@
 
   const TICK_MS = 250, VIEW_MS = 5000, FLUSH_MS = 2000, TIMEOUT_MS = 15000;
   const BATCH_EVENTS = 25, QUEUE_BATCHES = 20;
+  const KEEP_MS = 24 * 3600 * 1000; // The server knows a repeated id for this long.
   const ITEM = "[data-pw-item]", LIST = "[data-pw-attribute],[data-pw-list]";
   const site = script.dataset.site || "default";
   const api = new URL(`v1/sites/${site}/`, script.src);
@@ -45,7 +46,7 @@
   }
 
   function seal() {
-    const id = crypto.getRandomValues(new Uint32Array(4)).join("-");
+    const id = [Date.now(), ...crypto.getRandomValues(new Uint32Array(2))].join("-");
     if (events.length) enqueue([JSON.stringify({ id, client: client || undefined, events: events.splice(0) })]);
   }
 
@@ -54,6 +55,7 @@
     clearTimeout(timer);
     timer = 0;
     seal();
+    queue = queue.filter(safe((body) => Date.now() - parseInt(JSON.parse(body).id) < KEEP_MS));
     if (Date.now() < heldUntil) flushIn(heldUntil - Date.now());
     else if (!muted()) queue.forEach(safe(send));
   });
@@ -96,6 +98,7 @@
   function track(action, target, details) {
     if (muted()) return;
     const event = { position: positionOf(target.closest?.(ITEM)), ...describe(target), ...details, action };
+    JSON.stringify(event); // One that can't be sent must fail alone, not with its batch.
     if (action == "select") save("selected", (selected = event));
     if (events.push(event) >= BATCH_EVENTS) seal();
     if (document.hidden) flush();
