@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 from scipy.sparse import random_array
 
-from pickwell.errors import NewerFormatError
 from pickwell.scoring import table
 from pickwell.scoring.als import Als
 from pickwell.scoring.cohort import Cohort
-from pickwell.scoring.model import Client, Model
+from pickwell.scoring.model import Client
 from pickwell_training.fitting.tables import table_arrays
 from tests.models.simulated import best, clients, tastes
 
@@ -102,11 +101,6 @@ def test_a_table_multiplies_as_its_matrix_does(shape):
     weights[:2, [3, 7]] = [[1, 1], [0.5, 2]]
     np.testing.assert_allclose(stored.weigh_rows(weights), weights @ matrix, atol=1e-6)
     np.testing.assert_allclose(stored.sum_rows(np.array([[3, 7]])), weights[:1] @ matrix, atol=1e-6)
-
-
-def test_a_newer_model_is_refused_by_name(paper):
-    with pytest.raises(NewerFormatError, match="the model has format 2"):
-        Model(paper.manifest.model_dump() | {"format": 2}, paper.arrays)
 
 
 @pytest.mark.parametrize(

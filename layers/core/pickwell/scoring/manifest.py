@@ -2,7 +2,6 @@
 
 from pydantic import BaseModel
 
-MODEL_FORMAT = 1
 POPULARITY = "popularity"
 ENSEMBLE = "ensemble"
 
@@ -46,7 +45,6 @@ class TrainingRecord(BaseModel):
 
 
 class ModelManifest(BaseModel):
-    format: int = MODEL_FORMAT
     item_ids: list[str]  # Most owned first.
     features: Features
     bands: list[Band]

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pickwell.documents import check_format
 from pickwell.scoring.cohort import Arrays, Floats, Indices
 from pickwell.scoring.encoding import Client, Encoder
-from pickwell.scoring.manifest import MODEL_FORMAT, POPULARITY, ModelManifest
+from pickwell.scoring.manifest import POPULARITY, ModelManifest
 from pickwell.scoring.newcomers import NEWCOMER, Newcomers
 from pickwell.scoring.stack import SCORERS, Stack
 from pickwell.scoring.table import Table
@@ -26,7 +25,6 @@ class Scores(NamedTuple):
 
 class Model:
     def __init__(self, manifest: Mapping[str, Any], arrays: Arrays) -> None:
-        check_format("the model", manifest["format"], MODEL_FORMAT)
         self.manifest = ModelManifest.model_validate(manifest)
         self.item_ids = self.manifest.item_ids
         self.popularity: Floats = arrays[f"{POPULARITY}.shares"]
