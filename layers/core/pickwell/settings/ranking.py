@@ -8,6 +8,7 @@ IMPRESSION = "impression"
 THESIS_WEIGHTS = {"select": 0.5, "view": 0.25, "go_to_store": 1.0, "favorite": 0.75, "deselect": -0.5}
 BUILT_IN_ACTIONS = frozenset({IMPRESSION, "install", *THESIS_WEIGHTS})
 
+RankingPreset = Literal["default", "thesis"]
 ActionName = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
 Weight = Annotated[float, Field(ge=-1, le=1)]
 
@@ -15,7 +16,7 @@ Weight = Annotated[float, Field(ge=-1, le=1)]
 class RankingSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    preset: Literal["default", "thesis"] = Field(
+    preset: RankingPreset = Field(
         default="default",
         description="The default learns from impressions and explores. The thesis preset counts raw votes and shuffles.",
     )
@@ -39,6 +40,8 @@ class RankingSettings(BaseModel):
     def _can_rank(cls, weights: dict[str, float]) -> dict[str, float]:
         if IMPRESSION in weights:
             raise ValueError("an impression is a trial, not a vote, so it takes no weight")
+        if "exposure" in weights:
+            raise ValueError("the name 'exposure' is reserved for experiments")
         if not any(weight > 0 for weight in weights.values()):
             raise ValueError("at least one action needs a positive weight")
         return weights

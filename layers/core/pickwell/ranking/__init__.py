@@ -1,0 +1,1 @@
+"""Category pages: Wilson scores, published rankings and the order of a page."""

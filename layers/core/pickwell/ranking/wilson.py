@@ -1,0 +1,49 @@
+"""The Wilson score interval, and the vote calculator of Carlquist and Boström Leijon (2014), section 3.4."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pickwell.errors import InvalidInputError
+
+Z = 1.96
+MAX_VOTES = 1e15
+
+Floats = NDArray[np.floating]
+
+
+def wilson_interval(positives: ArrayLike, trials: ArrayLike) -> tuple[Floats, Floats]:
+    """The 95% bounds on a rate, elementwise. With no trials they are 0 and 1."""
+    hits, total = np.asarray(positives, dtype=float), np.asarray(trials, dtype=float)
+    variance = np.maximum(hits * (total - hits), 0) / np.maximum(total, np.finfo(float).tiny)
+    reach = hits + Z * Z / 2 + Z * np.sqrt(variance + Z * Z / 4)
+    # The product of the bounds gives the lower one without a subtraction, so no positives score exactly 0.
+    lower = hits * hits / np.maximum(total * reach, np.finfo(float).tiny)
+    return lower, np.minimum(reach / (total + Z * Z), 1)
+
+
+def weigh_votes(counts: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The thesis's positives and trials, from counts whose first axis is the action."""
+    return np.maximum(weights, 0) @ counts, np.abs(weights) @ counts
+
+
+class VoteScore(NamedTuple):
+    positives: float
+    trials: float
+    score: float
+    upper: float
+
+
+def score_votes(counts: Mapping[str, float], weights: Mapping[str, float]) -> VoteScore:
+    """What the thesis would score an item that had these votes."""
+    for action, count in counts.items():
+        if action not in weights:
+            raise InvalidInputError(f"The action {action!r} has no weight. These have one: {', '.join(weights)}.")
+        if not 0 <= count <= MAX_VOTES:
+            raise InvalidInputError(f"The count of {action!r} must be between 0 and {MAX_VOTES:.0e}, not {count}.")
+    votes = np.array(list(counts.values()), dtype=float)
+    positives, trials = weigh_votes(votes, np.array([weights[action] for action in counts], dtype=float))
+    lower, upper = wilson_interval(positives, trials)
+    return VoteScore(float(positives), float(trials), float(lower), float(upper))
