@@ -47,7 +47,8 @@ class Gateway:
     async def __call__(
         self, scope: Message, receive: Callable[[], Awaitable[Message]], send: Callable[[Message], Awaitable[None]]
     ) -> None:
-        body, message = bytearray(), {"more_body": True}
+        body = bytearray()
+        message: Message = {"more_body": True}
         while message.get("more_body") and len(body) <= _MAX_REQUEST_BYTES:
             message = await receive()
             if message["type"] == "http.disconnect":

@@ -1,5 +1,7 @@
 """Failures that users are told about. Each knows its HTTP status, and its message names the cause."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -70,3 +72,14 @@ class DamagedError(UnavailableError):
 
 class NewerFormatError(UnavailableError):
     code = "newer_format"
+
+
+@contextmanager
+def naming_fields() -> Iterator[None]:
+    """Report a pydantic failure in the block as the user's invalid input."""
+    from pydantic import ValidationError
+
+    try:
+        yield
+    except ValidationError as error:
+        raise InvalidInputError.naming_fields(error) from error

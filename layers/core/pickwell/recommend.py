@@ -144,7 +144,7 @@ def _choose(shelf: Shelf, ask: Ask, scored: _Scored) -> Listing:
     if shelf.model and len(shelf.model.new_items):
         offer_new_items(selection, stock, shelf.model.new_items, settings.explore_share, ask.viewer.client)
 
-    listing = as_listing(stock, selection.picks, shelf.model and shelf.model.version, fallback, ask.viewer.locale)
+    listing = as_listing(stock, selection.picks, shelf.model_version, fallback, ask.viewer.locale)
     if request.explain:
         for listed, (position, _, source) in zip(listing["items"], selection.picks, strict=True):
             shares = scored.shares if source == scored.source else {}

@@ -28,4 +28,4 @@ def related(shelf: Shelf, query: RelatedQuery) -> Listing:
     for attribute in item.attributes if item else ():
         selection.take_best(popularity, "attribute", among=shelf.members(attribute).mask)
     selection.take_best(popularity, "popularity" if model else "catalogue")
-    return as_listing(stock, selection.picks, model and model.version, fallback, query.locale)
+    return as_listing(stock, selection.picks, shelf.model_version, fallback, query.locale)

@@ -37,7 +37,8 @@ def diverse(stock: Stock, scores: NDArray[Any], allowed: Mask, limit: int, diver
     for place, position in enumerate(pool):
         for attribute in stock.items[position].attributes:
             holders.setdefault(attribute, []).append(place)
-    worth, chosen = scores[pool].astype(float), []
+    worth = scores[pool].astype(float)
+    chosen: list[int] = []
     while len(chosen) < min(limit, len(pool)):
         chosen.append(place := int(worth.argmax()))
         worth[[other for name in stock.items[pool[place]].attributes for other in holders[name]]] *= 1 - diversity

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,7 +52,7 @@ class StockedModel:
         is_new = recent & (self._by_position(self.model.owners) < _ESTABLISHED_OWNERS)
         self.new_items: Positions = np.union1d(np.flatnonzero(is_new), self._unknown)
 
-    def _by_position(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
+    def _by_position(self, values: NDArray[Any]) -> NDArray[Any]:
         if not values.shape[-1]:
             return np.zeros((*values.shape[:-1], len(self._columns)), dtype=np.float32)
         aligned = values.take(self._columns, axis=-1)
@@ -79,6 +79,7 @@ class Shelf:
     ) -> None:
         """Each `fallback` says why that part is missing or stale."""
         self.stock, self.settings, self.model, self.rankings = stock, settings, model, rankings
+        self.model_version = model.version if model else None
         self.model_fallback, self.rankings_fallback = model_fallback, rankings_fallback
         self.members = lru_cache(_CACHED_ATTRIBUTES)(self._members)
 

@@ -3,10 +3,10 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from pickwell.client_keys import KeyScheme
-from pickwell.errors import InvalidInputError
+from pickwell.errors import InvalidInputError, naming_fields
 from pickwell.limits import MAX_FEATURES
 from pickwell.settings.ranking import RankingSettings
 from pickwell.settings.tracking import TrackingSettings
@@ -84,10 +84,8 @@ class Settings(BaseModel):
             section.pop(last, None)
         else:
             section[last] = value
-        try:
+        with naming_fields():
             return Settings.model_validate(chosen)
-        except ValidationError as error:
-            raise InvalidInputError.naming_fields(error) from error
 
 
 def _path(key: str, tree: dict[str, Any]) -> list[str]:

@@ -34,7 +34,7 @@ def open_stack(names: Mapping[str, str], *, visitor_waits: bool) -> Store:
 
 
 def stack_variables(stack: str) -> dict[str, str]:
-    """A deployed stack's outputs as the variables that its functions get: `RecordsTable` is `PICKWELL_RECORDS_TABLE`."""
+    """A stack's outputs as the variables that its functions get: `RecordsTable` is `PICKWELL_RECORDS_TABLE`."""
     with aws_failures("CloudFormation"):
         outputs = boto3.client("cloudformation").describe_stacks(StackName=stack)["Stacks"][0].get("Outputs", [])
     variables = {f"PICKWELL_{xform_name(output['OutputKey']).upper()}": output["OutputValue"] for output in outputs}

@@ -1,0 +1,44 @@
+"""`recommend --batch`: a line out for each line in."""
+
+import gc
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+import orjson
+from pydantic import ValidationError
+
+from pickwell.errors import InvalidInputError
+from pickwell.live import LiveSite
+from pickwell.recommend import RecommendRequest, answer, asks_for
+from pickwell.shelf import current_shelf
+from pickwell_training.files.batch import request_lines
+
+_LINES_AT_ONCE = 1000
+
+
+def as_line(content: object) -> bytes:
+    return orjson.dumps(content, option=orjson.OPT_APPEND_NEWLINE)
+
+
+def _parse(number: int, text: str) -> RecommendRequest | InvalidInputError:
+    try:
+        return RecommendRequest.model_validate_json(text)
+    except ValidationError as error:
+        return InvalidInputError(f"line {number}: {InvalidInputError.naming_fields(error)}")
+
+
+def answer_batch(live: LiveSite, path: Path, output: BinaryIO) -> None:
+    """A bad line gets an error in its place, so that the answers stay in step. The first is raised at the end."""
+    shelf, lines, first_error, errors = current_shelf(live), request_lines(path), None, 0
+    gc.freeze()
+    while parsed := [_parse(number, text) for number, text in islice(lines, _LINES_AT_ONCE)]:
+        listings = answer(shelf, asks_for(live, [entry for entry in parsed if isinstance(entry, RecommendRequest)]))
+        for entry in parsed:
+            if isinstance(entry, RecommendRequest):
+                output.write(as_line(next(listings)))
+            else:
+                first_error, errors = first_error or entry, errors + 1
+                output.write(as_line({"error": {"code": entry.code, "message": str(entry)}}))
+    if first_error:
+        raise InvalidInputError(f"{first_error} ({errors:,} refused in all)")
