@@ -1,0 +1,109 @@
+"""`import` and `export`."""
+
+import io
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pickwell_cli.session import print_json, say, session
+from pickwell_training.files.options import ExportKind, ImportOptions, Kind
+
+app = typer.Typer()
+
+
+def _pairs(option: str, given: list[str] | None) -> dict[str, str]:
+    if any(not pair.partition("=")[2] for pair in given or ()):
+        raise typer.BadParameter("write it as NAME=VALUE", param_hint=option)
+    return dict(pair.split("=", 1) for pair in given or ())
+
+
+@app.command("import")
+def import_(
+    context: typer.Context,
+    kind: Kind,
+    file: Annotated[Path, typer.Argument(help="CSV, TSV, JSON Lines, Parquet, .xlsx or a Merchant feed; - is stdin.")],
+    replace: Annotated[
+        bool,
+        typer.Option("--replace", help="Installs: the file is each listed client's whole set. Items: hide the rest."),
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show how the file is read, and write nothing.")] = False,
+    skip_bad: Annotated[
+        bool, typer.Option("--skip-bad", help="Take the good rows, and list the bad in a file.")
+    ] = False,
+    rejects: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where bad rows go. By default NAME.rejects.csv, here.")
+    ] = None,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="OURS=YOURS", help="Your name for a column, as in item_id=Article.")
+    ] = None,
+    ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out.")] = None,
+    where: Annotated[list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Take only such rows.")] = None,
+    time_format: Annotated[
+        str | None, typer.Option(metavar="FORMAT", help="Such as day-first, month-first, seconds or '%d.%m.%Y'.")
+    ] = None,
+    timezone: Annotated[str, typer.Option(metavar="ZONE", help="The zone of times that name none.")] = "UTC",
+    decimal: Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark: a point or a comma.")] = None,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Needed unless UTF-8, UTF-16 or Windows-1252.")
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+) -> None:
+    """Add or update items, attributes, clients, installs or events from a file."""
+    from pickwell_cli.import_display import describe, watched
+    from pickwell_training.files.importing import import_file
+
+    options = ImportOptions(
+        replace=replace,
+        dry_run=dry_run,
+        skip_bad=skip_bad,
+        rejects_file=rejects or Path(f"{kind if file.name == '-' else file.name}.rejects.csv"),
+        columns=_pairs("--column", column),
+        ignore=tuple(ignore or ()),
+        where=_pairs("--where", where),
+        encoding=encoding,
+        decimal=decimal,
+        time_format=time_format,
+        timezone=timezone,
+        sheet=sheet,
+    )
+    with watched() as progress:
+        report = import_file(session(context).site(), kind, file, options, progress)
+    if as_json:
+        print_json(report.model_dump(mode="json"))
+        return
+    for note in report.notes:
+        say(note)
+    for reject in report.first_rejects:
+        say(f"line {reject.line}: {reject.cause}")
+    if report.rejected and not dry_run:
+        say(f"The skipped rows are in {options.rejects_file}")
+    if dry_run:
+        describe(report)
+    typer.echo(report.summary())
+
+
+@app.command()
+def export(
+    context: typer.Context,
+    kind: ExportKind,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write a file that Excel opens as UTF-8.")
+    ] = None,
+) -> None:
+    """Write items, attributes, clients, installs, events or rankings as CSV."""
+    from pickwell_training.files.exporting import export_csv
+
+    site = session(context).site()
+    if output:
+        with output.open("w", encoding="utf-8-sig", newline="") as stream:
+            say(f"Wrote {export_csv(site, kind, stream):,} rows to {output}")
+        return
+    # UTF-8 whatever the locale, so that the export imports as it was.
+    stdout = io.TextIOWrapper(sys.stdout.buffer, "utf-8", newline="")
+    try:
+        export_csv(site, kind, stdout)
+    finally:
+        stdout.detach()

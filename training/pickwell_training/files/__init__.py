@@ -1,0 +1,1 @@
+"""Import and export: files as people save them, read into checked tables and applied to a site."""

@@ -1,0 +1,131 @@
+"""Turns a table's text into typed columns, and sets aside the rows that fail."""
+
+from collections.abc import Callable, Container, Iterable, Sequence
+from datetime import UTC, datetime
+from itertools import compress
+from typing import Any, TypeVar
+
+from pickwell.errors import InvalidInputError
+from pickwell_training.files.numbers import NumberReader
+from pickwell_training.files.options import ImportOptions
+from pickwell_training.files.problems import AmbiguousError, BadRowsError, Reject, shown
+from pickwell_training.files.report import ColumnReport, ColumnType
+from pickwell_training.files.table import Table
+from pickwell_training.files.times import TimeReader
+from pickwell_training.files.values import as_text, join_list, parse_id
+from pickwell_training.files.writing import write_csv
+
+T = TypeVar("T")
+
+_PREVIEW_ROWS = 10
+_PERSONAL = {"client_id", "client_key", "visitor"}
+
+
+class Checker:
+    """Each distinct cell of a column is parsed once, so a million rows cost little more than their distinct values."""
+
+    def __init__(self, table: Table, options: ImportOptions) -> None:
+        self.table, self.options = table, options
+        self.notes = table.notes
+        self.rejects = list(table.broken)
+        self._values: dict[str, list[Any]] = {}
+        self._types: dict[str, ColumnType] = {}
+        self._faults: dict[int, str] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.table.columns
+
+    def __getitem__(self, name: str) -> list[Any]:
+        """A parsed column. It holds None where the cell is absent, and throughout if the file lacks the column."""
+        return self._values[name] if name in self._values else [None] * len(self.table)
+
+    def distinct(self, name: str) -> list[str]:
+        return [cell for cell in dict.fromkeys(self.table.columns.get(name, ())) if cell is not None]
+
+    def parse(self, name: str, type: ColumnType, parser: Callable[[str], object], *, required: bool = False) -> None:
+        if name not in self:
+            return
+        cells = self.table.columns[name]
+        parsed: dict[str | None, object] = {}
+        causes: dict[str | None, str] = {None: f"{name} is missing"} if required and None in cells else {}
+        for cell in self.distinct(name):
+            try:
+                parsed[cell] = value = parser(cell)
+            except ValueError as error:
+                causes[cell] = f"{name} {error}"
+            except AmbiguousError as error:
+                raise InvalidInputError(f"line {self.table.lines[cells.index(cell)]}: {name} {error}") from None
+            else:
+                if required and (value is None or value == ""):
+                    causes[cell] = f"{name} is empty"
+        if causes:
+            self.reject((index, causes[cell]) for index, cell in enumerate(cells) if cell in causes)
+        self._values[name], self._types[name] = list(map(parsed.get, cells)), type
+
+    def ids(self, name: str, *, required: bool = False) -> None:
+        self.parse(name, "id", parse_id, required=required)
+
+    def number_reader(self, name: str, *, money: bool = False) -> NumberReader:
+        return NumberReader(self.distinct(name), self.options.decimal, self.table.separator, money=money)
+
+    def times(self, name: str, *, required: bool = False) -> None:
+        reader = TimeReader(self.distinct(name), self.options.time_format, self.options.timezone)
+        self.parse(name, "time", reader, required=required)
+        if name in self and reader.format not in ("iso", self.options.time_format):
+            self.notes.append(f"Times were read as {reader.format}.")
+
+    def reject(self, faults: Iterable[tuple[int, str]]) -> None:
+        for index, cause in faults:
+            self._faults.setdefault(index, cause)
+
+    def settle(self) -> None:
+        """Stop at bad rows, or take them out of every column if they are to be skipped."""
+        self.rejects += [Reject(self.table.lines[i], cause, self.table.row(i)) for i, cause in self._faults.items()]
+        self.rejects.sort(key=lambda reject: reject.line)
+        if self.rejects and not self.options.skip_bad:
+            raise BadRowsError(self.rejects)
+        if self._faults:
+            good = [index not in self._faults for index in range(len(self.table))]
+            self.table.keep(good)
+            self._values = {name: list(compress(values, good)) for name, values in self._values.items()}
+            self._faults.clear()
+        if self.rejects and self.options.rejects_file and not self.options.dry_run:
+            rows = ((reject.line, reject.cause, *reject.cells) for reject in self.rejects)
+            with self.options.rejects_file.open("w", encoding="utf-8", newline="") as stream:
+                write_csv(stream, ["line", "cause", *self.table.headings.values()], rows)
+
+    def may_remove(self) -> bool:
+        """Whether `replace` holds. What a skipped row listed can't be known, so it must not be taken for gone."""
+        if self.options.replace and self.rejects:
+            self.notes.append("--replace took nothing away, because bad rows were skipped.")
+        return self.options.replace and not self.rejects
+
+    def unknown_items(self, item_ids: Iterable[str], catalogue: Container[str]) -> int:
+        unknown = [item_id for item_id in dict.fromkeys(item_ids) if item_id not in catalogue]
+        if unknown:
+            examples = ", ".join(map(shown, unknown[:3]))
+            self.notes.append(
+                f"The catalogue lacks {len(unknown):,} of the items, such as {examples}. "
+                "They are kept, and are listed once you import them as items."
+            )
+        return len(unknown)
+
+    def columns(self) -> list[ColumnReport]:
+        headings = self.table.headings.items()
+        return [ColumnReport(name=name, heading=own, type=self._types.get(name, "ignored")) for name, own in headings]
+
+    def preview(self) -> list[dict[str, str]]:
+        names = [name for name in self.table.columns if name in self._values]
+        rows = range(min(len(self.table), _PREVIEW_ROWS))
+        return [{name: self._displayed(name, self._values[name][row]) for name in names} for row in rows]
+
+    def _displayed(self, name: str, value: Any) -> str:
+        if name in _PERSONAL:
+            return "•••" if value else ""
+        if self._types[name] == "time" and value is not None:
+            return iso_time(value)
+        return join_list(value) if isinstance(value, Sequence) and not isinstance(value, str) else as_text(value)
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat().replace("+00:00", "Z")

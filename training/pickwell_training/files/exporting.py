@@ -1,0 +1,24 @@
+"""The export use case."""
+
+from collections.abc import Callable
+from typing import TextIO
+
+from pickwell.site import Site
+from pickwell_training.files.kinds.attributes import export_attributes
+from pickwell_training.files.kinds.clients import export_clients
+from pickwell_training.files.kinds.installs import export_installs
+from pickwell_training.files.kinds.items import export_items
+from pickwell_training.files.options import ExportKind
+from pickwell_training.files.writing import Sheet, write_csv
+
+_EXPORTERS: dict[ExportKind, Callable[[Site], Sheet]] = {
+    ExportKind.ITEMS: export_items,
+    ExportKind.ATTRIBUTES: export_attributes,
+    ExportKind.CLIENTS: export_clients,
+    ExportKind.INSTALLS: export_installs,
+}
+
+
+def export_csv(site: Site, kind: ExportKind, stream: TextIO) -> int:
+    """Returns the number of rows."""
+    return write_csv(stream, *_EXPORTERS[kind](site))

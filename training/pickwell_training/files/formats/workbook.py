@@ -1,0 +1,84 @@
+"""Excel workbooks (.xlsx)."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from itertools import islice
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+
+from pickwell.errors import InvalidInputError
+from pickwell_training.files.layouts import Layout
+from pickwell_training.files.options import Progress
+from pickwell_training.files.problems import shown
+from pickwell_training.files.source import check_size
+from pickwell_training.files.table import HEADER_WITHIN_ROWS, Row, Table, check_shape, find_header, from_rows
+from pickwell_training.files.values import as_text
+
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c\s[^>]*?\br=["\']([A-Z]+)(\d+)["\'][^>]*(?<!/)>')
+_BLOCK_BYTES = 1 << 22
+_CELL_WEIGHT = 4  # The library's cell is four times the size of ours.
+
+
+def read_workbook(data: bytes, sheet: str | None, layout: Layout, progress: Progress) -> Table:
+    try:
+        _check_extent(data)
+        with CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
+            chosen = _choose_sheet(workbook, sheet, layout)
+            table = Table("Excel")
+            if len(workbook.sheet_names) > 1:
+                table.notes.append(f"Only the sheet {shown(chosen.name)} was read.")
+            return from_rows(table, _rows(chosen), layout, progress)
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+        raise InvalidInputError("the workbook is damaged, cut short or locked; save it again as .xlsx") from error
+
+
+def _check_extent(data: bytes) -> None:
+    """The library lays a sheet out in full, so one stray cell in a far corner would take all memory."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            raise InvalidInputError("this ZIP archive is not an .xlsx workbook; unpack it, or save it as .xlsx or CSV")
+        check_size(sum(part.file_size for part in archive.infolist()))
+        for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
+            height = width = 0
+            with archive.open(name) as part:
+                tail = b""
+                while block := part.read(_BLOCK_BYTES):
+                    if cells := _FILLED_CELL.findall(tail + block):
+                        height = max(height, *(int(row[:12]) for _, row in cells))
+                        width = max(width, *map(_column_number, {column[:6] for column, _ in cells}))
+                    tail = block[-256:]
+            check_shape(height * _CELL_WEIGHT, width)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None, layout: Layout) -> CalamineSheet:
+    if wanted is not None:
+        if wanted not in workbook.sheet_names:
+            raise InvalidInputError(f"--sheet: the sheets are {', '.join(map(shown, workbook.sheet_names))}")
+        return workbook.get_sheet_by_name(wanted)
+    sheets = [
+        workbook.get_sheet_by_name(sheet.name)
+        for sheet in workbook.sheets_metadata
+        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+    ]
+    fitting = [sheet for sheet in sheets if find_header(list(islice(_rows(sheet), HEADER_WITHIN_ROWS)), layout)]
+    if len(fitting) > 1:
+        names = ", ".join(shown(sheet.name) for sheet in fitting)
+        raise InvalidInputError(f"the sheets {names} all have the right columns; choose one with --sheet")
+    if not sheets:
+        raise InvalidInputError("the workbook has no visible sheet; choose one with --sheet")
+    return fitting[0] if fitting else max(sheets, key=lambda sheet: sheet.height)
+
+
+def _rows(sheet: CalamineSheet) -> Iterator[Row]:
+    if sheet.start is None:
+        return
+    rows = sheet.iter_rows(preserve_errors=True)
+    for line, cells in enumerate(rows, 1):
+        yield line, [cell.value if isinstance(cell, CellError) else as_text(cell) for cell in cells]

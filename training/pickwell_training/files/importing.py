@@ -1,0 +1,57 @@
+"""The import use case, for the command line, the admin API and dropped files alike."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from pickwell.errors import InvalidInputError
+from pickwell.site import Site
+from pickwell_training.files.checking import Checker
+from pickwell_training.files.kinds.attributes import import_attributes
+from pickwell_training.files.kinds.clients import import_clients
+from pickwell_training.files.kinds.installs import import_installs
+from pickwell_training.files.kinds.items import import_items
+from pickwell_training.files.layouts import layout_for
+from pickwell_training.files.options import UNWATCHED, ImportOptions, Kind, Progress
+from pickwell_training.files.problems import shown
+from pickwell_training.files.reading import read_table
+from pickwell_training.files.report import Changes, ImportReport, RejectReport
+
+_MOST_REJECTS_REPORTED = 20
+_IMPORTERS: dict[Kind, Callable[[Site, Checker, Progress], Changes]] = {
+    Kind.ITEMS: import_items,
+    Kind.ATTRIBUTES: import_attributes,
+    Kind.CLIENTS: import_clients,
+    Kind.INSTALLS: import_installs,
+}
+
+
+def import_file(
+    site: Site, kind: Kind, path: Path, options: ImportOptions | None = None, progress: Progress = UNWATCHED
+) -> ImportReport:
+    """Every row is checked before anything is written. Importing a file again changes nothing."""
+    options = options or ImportOptions()
+    if options.replace and kind not in (Kind.ITEMS, Kind.INSTALLS):
+        raise InvalidInputError("--replace is for items and installs")
+    if options.decimal not in (None, ".", ","):
+        raise InvalidInputError("--decimal is a point or a comma")
+    table = read_table(path, layout_for(kind, options), options, progress)
+    progress.begin("Checking")
+    checker = Checker(table, options)
+    changes = _IMPORTERS[kind](site, checker, progress)
+    columns = checker.columns()
+    if unused := [column.heading for column in columns if column.type == "ignored"]:
+        table.notes.append(f"Columns that {kind} don't use: {', '.join(map(shown, unused))}.")
+    return ImportReport(
+        kind=kind,
+        dry_run=options.dry_run,
+        format=table.format,
+        encoding=table.encoding,
+        separator=table.separator,
+        rows=len(table),
+        rejected=len(checker.rejects),
+        first_rejects=[RejectReport(line=r.line, cause=r.cause) for r in checker.rejects[:_MOST_REJECTS_REPORTED]],
+        changes=changes,
+        columns=columns,
+        preview=checker.preview(),
+        notes=table.notes,
+    )

@@ -1,0 +1,43 @@
+"""Attributes, with their editors' pins, bans and accepted suggestions."""
+
+from pickwell.catalogue import Attribute, Catalogue
+from pickwell.errors import TooLargeError
+from pickwell.limits import MAX_ATTRIBUTES
+from pickwell.site import Site
+from pickwell_training.files.checking import Checker
+from pickwell_training.files.kinds.catalogue_edits import apply_edit, count_changes, fields_by_id
+from pickwell_training.files.options import Progress
+from pickwell_training.files.report import Changes
+from pickwell_training.files.values import join_list, parse_ids, parse_text
+from pickwell_training.files.writing import Sheet
+
+_CHOICES = ("pinned", "banned", "accepted")
+
+
+def import_attributes(site: Site, checker: Checker, progress: Progress) -> Changes:
+    checker.ids("attribute", required=True)
+    if len(set(checker["attribute"])) > MAX_ATTRIBUTES:
+        raise TooLargeError(f"a catalogue holds at most {MAX_ATTRIBUTES:,} attributes")
+    checker.parse("title", "text", lambda cell: parse_text(cell) or None)
+    for name in _CHOICES:
+        checker.parse(name, "list", parse_ids)
+    checker.settle()
+    listed = fields_by_id(checker, "attribute", ["title", *_CHOICES])
+
+    def edit(catalogue: Catalogue) -> Changes:
+        before = dict(catalogue.attributes)
+        for name, fields in listed.items():
+            catalogue.attributes[name] = before.get(name, Attribute(name))._replace(**fields)
+        return count_changes(before, catalogue.attributes, listed)
+
+    progress.begin("Writing")
+    changes = apply_edit(site, edit, dry_run=checker.options.dry_run)
+    if chosen := [item_id for name in _CHOICES for ids in checker[name] for item_id in ids or ()]:
+        changes.unknown_items = checker.unknown_items(chosen, site.catalogue.read().items)
+    return changes
+
+
+def export_attributes(site: Site) -> Sheet:
+    attributes = site.catalogue.read().attributes.values()
+    rows = ((a.attribute, a.title, *map(join_list, (a.pinned, a.banned, a.accepted))) for a in attributes)
+    return Sheet(["attribute", "title", *_CHOICES], rows)

@@ -1,0 +1,95 @@
+"""Installs: which client owns which item, and since when."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from pickwell.errors import InvalidInputError
+from pickwell.limits import MAX_ID_LENGTH, MAX_PROFILE_BYTES
+from pickwell.profiles import Profile
+from pickwell.site import Site
+from pickwell_training.files.checking import Checker, iso_time
+from pickwell_training.files.kinds.profile_edits import client_keys, parse_clients, reject_oversized, update_profiles
+from pickwell_training.files.options import Progress
+from pickwell_training.files.problems import shown
+from pickwell_training.files.report import Changes
+from pickwell_training.files.writing import Sheet
+
+_ITEMS_THAT_ALWAYS_FIT = MAX_PROFILE_BYTES // (5 * MAX_ID_LENGTH)
+
+Owned = dict[str, int | None]
+
+
+class _Outcome(NamedTuple):
+    added: int
+    changed: int
+    unchanged: int
+    removed: int
+
+
+def import_installs(site: Site, checker: Checker, progress: Progress) -> Changes:
+    _refuse_mixed_actions(checker)
+    parse_clients(site, checker, required=True)
+    checker.ids("item_id", required=True)
+    checker.times("time")
+    checker.settle()
+    listed, replace = _by_client(checker), checker.may_remove()
+    outcomes: dict[str, _Outcome] = {}
+
+    def apply(key: str, profile: Profile) -> None:
+        outcomes[key] = _install(profile, listed[key], replace=replace)
+
+    large = (key for key, items in listed.items() if len(items) > _ITEMS_THAT_ALWAYS_FIT)
+    if reject_oversized(site, checker, listed, apply, large):
+        listed = _by_client(checker)
+    outcomes.clear()
+    updated = update_profiles(site, checker, listed, apply, progress)
+    totals = _Outcome(*map(sum, zip((0, 0, 0, 0), *outcomes.values(), strict=True)))
+    return Changes(
+        **totals._asdict(),
+        new_clients=updated.created,
+        forgotten_clients=updated.forgotten,
+        unknown_items=checker.unknown_items(checker["item_id"], site.catalogue.read().items),
+    )
+
+
+def _refuse_mixed_actions(checker: Checker) -> None:
+    """An interactions file holds views beside purchases, and what a client merely saw must not count as owned."""
+    actions = sorted({action.strip().lower() for action in checker.distinct("action")})
+    if len(actions) > 1:
+        heading = checker.table.headings["action"]
+        raise InvalidInputError(
+            f"{heading} has several values ({', '.join(map(shown, actions[:5]))}); say which means owning the item "
+            f"with --where {heading}=VALUE, or take every row with --ignore {heading}"
+        )
+
+
+def _by_client(checker: Checker) -> dict[str, Owned]:
+    """Of a client's repeated installs of one item, the earliest stands."""
+    listed: dict[str, Owned] = defaultdict(dict)
+    for key, item_id, time in zip(client_keys(checker), checker["item_id"], checker["time"], strict=True):
+        owned = listed[key]
+        if time is None:
+            owned.setdefault(item_id, None)
+        elif (earlier := owned.get(item_id)) is None or time < earlier:
+            owned[item_id] = int(time)
+    return listed
+
+
+def _install(profile: Profile, listed: Owned, *, replace: bool) -> _Outcome:
+    stored = profile.items
+    if not stored:
+        profile.items = listed
+        return _Outcome(len(listed), 0, 0, 0)
+    items = {item_id: stored.get(item_id) if time is None else time for item_id, time in listed.items()}
+    known, unchanged = len(items.keys() & stored.keys()), len(items.items() & stored.items())
+    profile.replace_items(items if replace else stored | items)
+    return _Outcome(len(items) - known, known - unchanged, unchanged, len(stored) - known if replace else 0)
+
+
+def export_installs(site: Site) -> Sheet:
+    rows = (
+        (key, item_id, None if time is None else iso_time(time))
+        for key, profile in site.profiles.scan()
+        for item_id, time in profile.items.items()
+    )
+    return Sheet(["client_key", "item_id", "time"], rows)

@@ -1,0 +1,62 @@
+"""What a caller can say about an import."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Protocol
+
+
+class Kind(StrEnum):
+    """In the order in which they are best imported."""
+
+    ITEMS = "items"
+    ATTRIBUTES = "attributes"
+    CLIENTS = "clients"
+    INSTALLS = "installs"
+    EVENTS = "events"
+
+
+class ExportKind(StrEnum):
+    ITEMS = "items"
+    ATTRIBUTES = "attributes"
+    CLIENTS = "clients"
+    INSTALLS = "installs"
+    EVENTS = "events"
+    RANKINGS = "rankings"
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    replace: bool = False
+    dry_run: bool = False
+    skip_bad: bool = False
+    rejects_file: Path | None = None
+    """Where the skipped rows are written."""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """Pickwell's name for a column, to the file's own."""
+    ignore: tuple[str, ...] = ()
+    where: Mapping[str, str] = field(default_factory=dict)
+    """Only rows with these values in these columns are taken."""
+    encoding: str | None = None
+    decimal: str | None = None
+    time_format: str | None = None
+    timezone: str = "UTC"
+    sheet: str | None = None
+
+
+class Progress(Protocol):
+    def begin(self, stage: str, total: int | None = None) -> None: ...
+
+    def advance(self, steps: int) -> None: ...
+
+
+class Unwatched:
+    def begin(self, stage: str, total: int | None = None) -> None:
+        pass
+
+    def advance(self, steps: int) -> None:
+        pass
+
+
+UNWATCHED = Unwatched()

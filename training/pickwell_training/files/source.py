@@ -1,0 +1,73 @@
+"""A file's bytes, unpacked within the size limit, and its text."""
+
+import gzip
+import io
+import math
+import sys
+import zlib
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+from charset_normalizer import from_bytes
+
+from pickwell.errors import InvalidInputError, TooLargeError
+from pickwell.limits import MAX_FILE_BYTES
+
+STANDARD_INPUT = Path("-")
+
+_GZIP = b"\x1f\x8b"
+_BLOCK_BYTES = 1 << 20
+# In order of preference. Left to choose among all code pages, the library reads a short "£5" as Japanese.
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
+
+
+class Text(NamedTuple):
+    data: bytes
+    encoding: str
+
+    def open(self) -> TextIO:
+        """Lines end at LF, CRLF or CR, and keep their ends."""
+        codec = "utf_8_sig" if self.encoding == "utf_8" else self.encoding
+        return io.TextIOWrapper(io.BytesIO(self.data), codec, newline="")
+
+
+def check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise TooLargeError(f"a file holds at most {MAX_FILE_BYTES >> 20:,} MiB after decompression; split it")
+
+
+def _gunzip(packed: bytes) -> bytes:
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(packed)) as stream:
+            # Measured before it is kept, so that refusing it takes no memory.
+            while stream.read(_BLOCK_BYTES):
+                check_size(stream.tell())
+            size = stream.tell()
+            stream.seek(0)
+            return stream.read(size)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InvalidInputError("the gzip file is damaged or cut short") from error
+
+
+def read_bytes(path: Path) -> bytes:
+    content = io.BytesIO()
+    try:
+        if path != STANDARD_INPUT:
+            check_size(path.stat().st_size)
+        with sys.stdin.buffer if path == STANDARD_INPUT else path.open("rb") as stream:
+            while content.write(stream.read(_BLOCK_BYTES)):  # A pipe has no size to ask for.
+                check_size(content.tell())
+    except OSError as error:
+        raise InvalidInputError(f"can't read {path}: {error.strerror}") from error
+    data = content.getvalue()
+    return _gunzip(data) if data.startswith(_GZIP) else data
+
+
+def decode(data: bytes, encoding: str | None = None) -> Text:
+    allowed = [encoding] if encoding else _ENCODINGS
+    matches = from_bytes(data, cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False)
+    fitting = [name for match in matches for name in match.could_be_from_charset]
+    if not fitting:
+        tried = encoding or "UTF-8, UTF-16 or Windows-1252"
+        raise InvalidInputError(f"the file is not text in {tried}; save it as UTF-8, or state its --encoding")
+    return Text(data, fitting[0] if encoding else min(fitting, key=_ENCODINGS.index))

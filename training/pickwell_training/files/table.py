@@ -1,0 +1,182 @@
+"""A file's rows as columns of text, with the line that each row came from."""
+
+import re
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import compress, islice
+from typing import NamedTuple
+
+from pickwell.errors import InvalidInputError, TooLargeError
+from pickwell.limits import MAX_FILE_BYTES
+from pickwell_training.files.layouts import Layout
+from pickwell_training.files.options import Progress
+from pickwell_training.files.problems import Reject, shown
+from pickwell_training.files.values import joined
+
+MAX_COLUMNS = 1_000
+MAX_CELLS = MAX_FILE_BYTES // 8  # A cell takes eight bytes of memory, even where it took none in the file.
+HEADER_WITHIN_ROWS = 50
+
+_CHUNK_ROWS = 500
+_REPEATABLE = {"attributes", "product_type", "additional_image_link", "product_highlight", "product_detail", "shipping"}
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
+_AMOUNT = re.compile(r"\D{0,4}\d[\d\s.,]*\D{0,4}")
+
+Cell = str | None
+"""None where a record has no such key, which is not the same as an empty value."""
+Row = tuple[int, Sequence[str]]
+
+
+class Header(NamedTuple):
+    row: int
+    fit: tuple[int, int]
+    """How many columns it has that are known, and how many in all."""
+
+
+@dataclass
+class Table:
+    format: str
+    columns: dict[str, list[Cell]] = field(default_factory=dict)
+    headings: dict[str, str] = field(default_factory=dict)
+    """What the file calls each column."""
+    lines: "array[int]" = field(default_factory=lambda: array("L"))
+    broken: list[Reject] = field(default_factory=list)
+    """Rows that could not be split into these columns."""
+    notes: list[str] = field(default_factory=list)
+    encoding: str | None = None
+    separator: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def row(self, index: int) -> list[Cell]:
+        return [column[index] for column in self.columns.values()]
+
+    def keep(self, wanted: Sequence[bool]) -> None:
+        self.columns = {name: list(compress(column, wanted)) for name, column in self.columns.items()}
+        self.lines = array("L", compress(self.lines, wanted))
+
+
+def check_shape(rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise TooLargeError(f"a file has at most {MAX_COLUMNS:,} columns")
+    if rows * columns > MAX_CELLS:
+        raise TooLargeError(f"a file has at most {MAX_CELLS:,} cells; split it")
+
+
+def find_header(rows: Sequence[Row], layout: Layout) -> Header | None:
+    """The first row that names the required columns, unless it is a detail such as `ID, 7` above a fuller one."""
+    best = None
+    for index, (_, cells) in enumerate(rows):
+        check_shape(0, sum(map(bool, cells)))
+        if not layout.missing(names := layout.names(cells)):
+            known, named = layout.recognised(names), sum(map(bool, names))
+            if best is None or (known > best.fit[0] and named > best.fit[1]):
+                best = Header(index, (known, named))
+    return best
+
+
+def is_blank(cells: Sequence[str]) -> bool:
+    text = "".join(cells).strip()
+    return not text or text == "```"
+
+
+def from_rows(table: Table, rows: Iterator[Row], layout: Layout, progress: Progress) -> Table:
+    """Fill `table` from a grid, in which the header may have other rows above it."""
+    head = list(islice((row for row in rows if not is_blank(row[1])), HEADER_WITHIN_ROWS))
+    if not head:
+        raise InvalidInputError("the file is empty")
+    if (header := find_header(head, layout)) is None:
+        line, cells = max(head, key=lambda row: (layout.recognised(layout.names(row[1])), sum(map(bool, row[1]))))
+        raise layout.refusal(cells, line)
+    line, cells = head[header.row]
+    if header.row:
+        table.notes.append(f"The header is on line {line}; what stands above it was left out.")
+    headings = list(cells[: max(index for index, cell in enumerate(cells) if cell.strip()) + 1])
+    check_shape(0, len(headings))
+    columns: list[list[Cell]] = [[] for _ in headings]
+    texts: dict[str, str] = {}
+    chunk = head[header.row + 1 :] or list(islice(rows, _CHUNK_ROWS))
+    while chunk:
+        if fitted := list(_fitted(chunk, headings, table)):
+            for column, values in zip(columns, zip(*fitted, strict=True), strict=True):
+                # Equal cells share one string, so memory follows the distinct values.
+                column.extend(map(texts.setdefault, values, values))
+        check_shape(len(table) + len(table.broken), len(headings))
+        progress.advance(len(chunk))
+        chunk = list(islice(rows, _CHUNK_ROWS))
+    _name_columns(table, headings, columns, layout)
+    _drop_totals(table)
+    return table
+
+
+def _fitted(rows: Iterable[Row], headings: list[str], table: Table) -> Iterator[Sequence[str]]:
+    width, first = len(headings), headings[0]
+    for line, cells in rows:
+        if len(cells) != width or cells[0] < "!" or cells[0] in (first, "```"):
+            if is_blank(cells) or cells[:width] == headings:  # Joined files repeat their header.
+                continue
+            if len(cells) < width or not is_blank(cells[width:]):
+                advice = "; put quotes around a value that holds the separator" if len(cells) > width else ""
+                cause = f"the header has {width} fields and this row has {len(cells):,}{advice}"
+                table.broken.append(Reject(line, cause, cells))
+                continue
+            cells = cells[:width]
+        table.lines.append(line)
+        yield cells
+
+
+def from_records(
+    table: Table, records: Iterable[tuple[int, Mapping[str, str]]], layout: Layout, progress: Progress
+) -> Table:
+    """Fill `table` from records that each bring their own keys."""
+    columns: dict[str, list[Cell]] = {}
+    texts: dict[Cell, Cell] = {}
+    records = iter(records)
+    while chunk := list(islice(records, _CHUNK_ROWS)):
+        keys = dict.fromkeys([*columns, *(key for _, record in chunk for key in record)])
+        check_shape(len(table) + len(chunk), len(keys))
+        for key in keys:
+            if key not in columns:
+                columns[key] = [None] * len(table)
+            values = [record.get(key) for _, record in chunk]
+            columns[key].extend(map(texts.setdefault, values, values))
+        table.lines.extend(line for line, _ in chunk)
+        progress.advance(len(chunk))
+    if not table:
+        cause = f"line {table.broken[0].line}: {table.broken[0].cause}" if table.broken else "the file has no records"
+        raise InvalidInputError(cause)
+    if layout.missing(layout.names(list(columns))):
+        raise layout.refusal(list(columns), table.lines[0])
+    _name_columns(table, list(columns), list(columns.values()), layout)
+    return table
+
+
+def _name_columns(table: Table, headings: list[str], columns: list[list[Cell]], layout: Layout) -> None:
+    for number, (name, heading, column) in enumerate(zip(layout.names(headings), headings, columns, strict=True), 1):
+        if not name:
+            if any(column):
+                table.notes.append(f"Column {number} {shown(heading.strip())} was left out.")
+        elif name not in table.columns:
+            table.columns[name], table.headings[name] = column, heading.strip()
+        else:
+            table.columns[name] = [_merged(name, *pair) for pair in zip(table.columns[name], column, strict=True)]
+
+
+def _merged(name: str, first: Cell, second: Cell) -> Cell:
+    if first and second and first != second:
+        if name not in _REPEATABLE:
+            raise InvalidInputError(f"two columns are both {shown(name)}, and they differ; rename or delete one")
+        return joined(first, second)
+    return second if first is None else first or second or ""
+
+
+def _drop_totals(table: Table) -> None:
+    if len(table) < 2:
+        return
+    cells = [cell.strip() for cell in table.row(-1) if cell and cell.strip()]
+    amounts = [cell for cell in cells if _AMOUNT.fullmatch(cell)]
+    if amounts and len(amounts) == len(cells) - 1 and _TOTAL.fullmatch(cells[0]):
+        table.notes.append(f"Line {table.lines[-1]} is a row of totals, and was left out.")
+        table.keep([*[True] * (len(table) - 1), False])
