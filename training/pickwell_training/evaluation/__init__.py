@@ -1,0 +1,1 @@
+"""How good the recommendations are, on clients that the model has not seen."""
