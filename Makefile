@@ -1,0 +1,45 @@
+# Each target sets up what it needs, from Python 3.11 or newer.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+# Bytecode saves a second on every command.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo install test lint bench requirements
+
+demo: $(READY)
+	$(BIN)/pickwell demo
+
+install: $(READY)
+
+$(READY): pyproject.toml requirements.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.txt --editable '.[dev]'
+	touch $@
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile -q
+
+bench: $(READY) .venv-taar/.installed
+	$(BIN)/python -m benchmarks.taar .venv-taar/bin/python
+
+# TAAR's own pins no longer install, so it gets current libraries in an environment of its own.
+.venv-taar/.installed: | $(READY)
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-taar
+	$(BIN)/uv pip install --quiet --python .venv-taar 'setuptools<80' wheel 'setuptools_scm<6' numpy scipy markus \
+		sentry-sdk python-decouple google-cloud-storage
+	$(BIN)/uv pip install --quiet --python .venv-taar --no-deps --no-build-isolation mozilla-taar3==1.0.7
+	touch $@
+
+requirements: $(READY)
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate \
+		--custom-compile-command 'make requirements' pyproject.toml --output-file requirements.txt
+
+-include deploy/deploy.mk
