@@ -29,9 +29,9 @@ class TrackingSettings(BaseModel):
         max_length=32,
         description="Actions that add the item to the profile of the client who did them.",
     )
-    archive_days: int = Field(
+    retention_days: int = Field(
         default=400,
         ge=7,
         le=3_650,
-        description="Days that single events are kept. The daily tallies, which name nobody, stay.",
+        description="Days that events and their tallies are kept, from when they were taken in.",
     )

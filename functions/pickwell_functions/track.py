@@ -1,0 +1,56 @@
+"""The track function: beacons in, and the tracker script out."""
+
+import gzip
+import hashlib
+import time
+from functools import cache
+from importlib.resources import files
+
+from aws_lambda_powertools.event_handler import Response
+
+from pickwell.limits import MAX_BEACON_BYTES
+from pickwell.tracking.beacons import Beacon, Receipt, take_beacon
+from pickwell.tracking.visitors import Caller
+from pickwell_functions.web import Api, Reply, Request, Route, json_reply
+
+
+def _refuse_large_body(request: Request, route: Route) -> None:
+    request.body(MAX_BEACON_BYTES)
+
+
+handler = Api(public=True, guard=_refuse_large_body)
+
+
+@handler.route("POST", "/v1/sites/<site>/events", reply=Receipt, status=202)
+def post_events(request: Request, body: Beacon) -> Reply:
+    """What a visitor saw and did, as JSON under any content type. Accepted events are durable."""
+    caller = Caller(request.source_ip, request.headers)
+    return json_reply(take_beacon(request.live, request.runtime.counters, caller, body, time.time()), 202)
+
+
+@cache
+def _tracker(*, compressed: bool) -> tuple[bytes, str]:
+    script = files("pickwell_functions").joinpath("static/tracker.js").read_bytes()
+    content = gzip.compress(script, mtime=0) if compressed else script
+    return content, f'"{hashlib.sha256(content).hexdigest()[:16]}"'
+
+
+@handler.route("GET", "/tracker.js")
+def get_tracker(request: Request) -> Reply:
+    """The script that a site's pages include."""
+    compressed = "gzip" in request.headers.get("accept-encoding", "")
+    content, etag = _tracker(compressed=compressed)
+    headers = {
+        "Cache-Control": "public, max-age=3600",
+        "ETag": etag,
+        "Vary": "Accept-Encoding",
+        "X-Content-Type-Options": "nosniff",
+        # Pages that check its integrity, or are cross-origin isolated, can load it too.
+        "Access-Control-Allow-Origin": "*",
+        "Cross-Origin-Resource-Policy": "cross-origin",
+    }
+    if etag in request.headers.get("if-none-match", ""):
+        return Response(304, body="", headers=headers)
+    if compressed:
+        headers["Content-Encoding"] = "gzip"
+    return Response(200, "text/javascript; charset=utf-8", content if compressed else content.decode(), headers)

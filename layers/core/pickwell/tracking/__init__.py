@@ -1,0 +1,1 @@
+"""Taking in events: who may vote, how much, and the record that reaches the inbox."""

@@ -1,0 +1,26 @@
+"""From a connection's address to the network that stands for one visitor."""
+
+import re
+from ipaddress import IPv6Address, ip_address
+
+# [IPv6]:port, IPv4:port (mapped or not), and a full IPv6 address with a ninth group.
+_WITH_PORT = re.compile(r"\[(.*)\](?::\d+)?|(.*\.\d+):\d+|((?:\w+:){7}\w+):\d+")
+
+
+def caller_address(source_ip: str, forwarded_for: str, trusted_proxies: int) -> str:
+    """The address that the outermost trusted proxy saw. Entries left of it are the caller's own claims."""
+    hops = [hop.strip() for hop in forwarded_for.split(",") if hop.strip()]
+    return hops[-trusted_proxies] if 0 < trusted_proxies <= len(hops) else source_ip
+
+
+def network_of(address: str) -> bytes:
+    """An IPv4 address, or the /64 of an IPv6 one, without its port. Empty for text that is no address."""
+    if parts := _WITH_PORT.fullmatch(address):
+        address = parts[1] or parts[2] or parts[3] or ""
+    try:
+        parsed = ip_address(address)
+    except ValueError:
+        return b""
+    if isinstance(parsed, IPv6Address):
+        return parsed.ipv4_mapped.packed if parsed.ipv4_mapped else parsed.packed[:8]
+    return parsed.packed
