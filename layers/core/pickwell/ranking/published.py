@@ -78,6 +78,10 @@ class Rankings:
         rows = slice(0) if number is None else slice(*self._starts[number : number + 2])
         return Pairs._make(column[rows] for column in self.all_pairs)
 
+    def attribute_numbers(self, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+        """For rows of `all_pairs`, the place of their attribute in the manifest."""
+        return np.searchsorted(self._starts, rows, "right") - 1
+
     def share(self, attribute: str) -> float | None:
         """The chance that an item never shown under the attribute belongs to it. None if it was not ranked."""
         number = self._numbers.get(attribute)

@@ -29,6 +29,12 @@ def weigh_votes(counts: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return np.maximum(weights, 0) @ counts, np.abs(weights) @ counts
 
 
+def wilson_lift(scores: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The factor on a model's scores for an attribute: what visitors did on its page can at most double one."""
+    top = scores.max(initial=0)
+    return 1 + scores / top if top > 0 else np.ones_like(scores)
+
+
 class VoteScore(NamedTuple):
     positives: float
     trials: float
@@ -40,9 +46,9 @@ def score_votes(counts: Mapping[str, float], weights: Mapping[str, float]) -> Vo
     """What the thesis would score an item that had these votes."""
     for action, count in counts.items():
         if action not in weights:
-            raise InvalidInputError(f"The action {action!r} has no weight. These have one: {', '.join(weights)}.")
+            raise InvalidInputError(f"the action {action!r} has no weight; these have one: {', '.join(weights)}")
         if not 0 <= count <= MAX_VOTES:
-            raise InvalidInputError(f"The count of {action!r} must be between 0 and {MAX_VOTES:.0e}, not {count}.")
+            raise InvalidInputError(f"the count of {action!r} must be between 0 and {MAX_VOTES:.0e}, not {count}")
     votes = np.array(list(counts.values()), dtype=float)
     positives, trials = weigh_votes(votes, np.array([weights[action] for action in counts], dtype=float))
     lower, upper = wilson_interval(positives, trials)

@@ -18,7 +18,7 @@ class RankingSettings(BaseModel):
 
     preset: RankingPreset = Field(
         default="default",
-        description="The default learns from impressions and explores. The thesis preset counts raw votes and shuffles.",
+        description="The default learns from impressions and explores. The thesis preset counts raw votes.",
     )
     weights: dict[ActionName, Weight] = Field(
         default=THESIS_WEIGHTS,

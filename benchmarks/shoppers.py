@@ -1,0 +1,169 @@
+"""Simulated shoppers with several habits, sent through the default ranker and the thesis preset, in one process.
+
+usage: python -m benchmarks.shoppers [--seeds N] [--visits N] [CROWD ...]
+
+Each shop starts with no item in any attribute, and is ranked every 100 visits. The table gives the F1 of learned
+membership as traffic grows, and store clicks per visit from the first visit on.
+"""
+
+import argparse
+from dataclasses import dataclass
+
+import duckdb
+import numpy as np
+
+from pickwell.catalogue import Attribute, Catalogue, Item
+from pickwell.ranking.cursor import Cursor
+from pickwell.ranking.filling import fill_page
+from pickwell.ranking.lineup import Lineup
+from pickwell.ranking.published import Rankings
+from pickwell.settings.ranking import RankingSettings
+from pickwell.settings.site import Settings
+from pickwell.shelf import Shelf
+from pickwell.stock import Stock
+from pickwell.versions import Loaded
+from pickwell_training.ranking.ranker import compute_rankings
+
+ACTIONS = ("impression", "select", "view", "go_to_store", "favorite", "deselect")
+PAGE = 25
+VISITS_PER_RUN = 100
+
+
+@dataclass(frozen=True)
+class Crowd:
+    """Pairs of rates are for (outsiders, members)."""
+
+    items: int = 120
+    attributes: int = 4
+    members: float = 0.15
+    appeal: float = 0.4
+    """The spread of the log of each item's appeal."""
+    quirks: float = 0.2
+    """The same for each pair of item and attribute, and for each attribute's pace."""
+    reads_on: float = 0.93
+    """The chance of looking at the next item."""
+    attention_halves_at: float = 8
+    click: tuple[float, float] = (0.03, 0.14)
+    linger: tuple[float, float] = (0.3, 0.6)
+    buy: tuple[float, float] = (0.05, 0.2)
+    like: tuple[float, float] = (0.04, 0.08)
+    close: tuple[float, float] = (0.8, 0.65)
+    stops_at_first_hit: bool = False
+    sends_impressions: bool = True
+
+
+CROWDS = {
+    "ordinary": Crowd(),
+    "fewer-clicks": Crowd(click=(0.005, 0.025)),
+    "uneven-appeal": Crowd(appeal=1.1, quirks=0.4),
+    "first-hit": Crowd(stops_at_first_hit=True),
+    "clicks-only-tell": Crowd(linger=(0.5, 0.5), buy=(0.15, 0.15), like=(0.05, 0.05), close=(0.7, 0.7)),
+    "follow-ups-only-tell": Crowd(click=(0.08, 0.08)),
+    "no-impressions": Crowd(sends_impressions=False),
+    "big-catalogue": Crowd(items=1000, attributes=3, members=0.03),
+}
+
+
+class Shoppers:
+    def __init__(self, crowd: Crowd, seed: int) -> None:
+        self.crowd, self.rng = crowd, np.random.default_rng(seed)
+        shape = crowd.attributes, crowd.items
+        self.belongs = self.rng.random(shape) < crowd.members
+        self.pull = self.rng.lognormal(0, crowd.appeal, crowd.items) * self.rng.lognormal(0, crowd.quirks, shape)
+        self.pull *= self.rng.lognormal(0, crowd.quirks, (crowd.attributes, 1))
+
+    def browse(self, attribute: int, page: np.ndarray) -> np.ndarray:
+        """For each item looked at, from the top, which of ACTIONS it drew."""
+        crowd = self.crowd
+        seen = page[: self.rng.geometric(1 - crowd.reads_on)]
+        rates = np.array([crowd.click, crowd.linger, crowd.buy, crowd.like, crowd.close])
+        chance = rates[:, self.belongs[attribute, seen].astype(int)]
+        chance[0] *= self.pull[attribute, seen] / (1 + np.arange(len(seen)) / crowd.attention_halves_at)
+        click, linger, buy, like, close = self.rng.random(chance.shape) < chance
+        did = np.array([click | True, click, click & linger, click & buy, click & like, click & close & ~buy]).T
+        hits = np.flatnonzero(did[:, 2] | did[:, 3])
+        return did[: hits[0] + 1] if crowd.stops_at_first_hit and len(hits) else did
+
+
+class Shop:
+    """The product's own ranker and pages, with tallies kept in memory in place of the event pipeline."""
+
+    def __init__(self, shape: tuple[int, int], settings: RankingSettings, labels: np.ndarray | None = None) -> None:
+        self.catalogue = Catalogue(attributes={f"a{a}": Attribute(f"a{a}") for a in range(shape[0])})
+        for item in range(shape[1]):
+            names = () if labels is None else tuple(f"a{a}" for a in np.flatnonzero(labels[:, item]))
+            self.catalogue.put(Item(f"p{item}", attributes=names))
+        self._counts = np.zeros((*shape, PAGE, len(ACTIONS)), dtype=np.int32)
+        self._implied, self._rng = False, np.random.default_rng(0)
+        self.lineup = Lineup.of(Shelf(Stock(self.catalogue), Settings(ranking=settings), None, None))
+
+    def page(self, attribute: int) -> np.ndarray:
+        policy = self.lineup.shelf.settings.ranking.preset
+        cursor = Cursor(0, None, policy, int(self._rng.integers(2**32)), len(self.catalogue.items))
+        return np.array([pick.position for pick in fill_page(self.lineup, f"a{attribute}", PAGE, cursor)[0]], dtype=int)
+
+    def record(self, attribute: int, page: np.ndarray, did: np.ndarray, *, impressions: bool = True) -> None:
+        self._implied = not impressions
+        self._counts[attribute, page[: len(did)], np.arange(len(did))] += did & (impressions | did[:, 1:2])
+
+    def rank(self) -> None:
+        shelf, cells = self.lineup.shelf, np.nonzero(self._counts)
+        with duckdb.connect(config={"threads": 1}) as db:
+            db.register(
+                "cells", dict(zip("aipvn", map(np.ascontiguousarray, (*cells, self._counts[cells])), strict=True))
+            )
+            db.execute(f"""
+                CREATE TABLE tallies AS SELECT DATE '2026-01-01' AS day, 'a' || a AS attribute, 'p' || i AS item_id,
+                {list(ACTIONS)}[v + 1] AS action, (p + 1)::INTEGER AS position, n::BIGINT AS counted,
+                if(v = 0 AND {self._implied}, 0, n)::BIGINT AS raw FROM cells
+            """)
+            rankings = Rankings(*compute_rankings(db, self.catalogue, shelf.settings.ranking))
+        self.lineup = Lineup.of(shelf.with_rankings(Loaded("simulated", rankings)))
+
+    def members(self) -> np.ndarray:
+        return np.array([self.lineup.shelf.members(name).mask for name in self.catalogue.attributes])
+
+
+def f1(found: np.ndarray, truth: np.ndarray) -> float:
+    return float(2 * (found & truth).sum() / (found.sum() + truth.sum()))
+
+
+def send(shoppers: Shoppers, shop: Shop, visits: int, per_run: int = VISITS_PER_RUN) -> tuple[list[float], float]:
+    """The F1 after each run, and store clicks per visit."""
+    scores, clicks = [], 0
+    for visit in range(1, visits + 1):
+        for attribute in range(shoppers.crowd.attributes):
+            page = shop.page(attribute)
+            did = shoppers.browse(attribute, page)
+            shop.record(attribute, page, did, impressions=shoppers.crowd.sends_impressions)
+            clicks += int(did[:, ACTIONS.index("go_to_store")].sum())
+        if visit % per_run == 0:
+            shop.rank()
+            scores.append(f1(shop.members(), shoppers.belongs))
+    return scores, clicks / visits / shoppers.crowd.attributes
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("crowds", nargs="*", default=list(CROWDS), metavar="CROWD", help=", ".join(CROWDS))
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--visits", type=int, default=4000)
+    options = parser.parse_args()
+    marks = [max(options.visits // part // VISITS_PER_RUN, 1) for part in (8, 4, 2, 1)]
+    visits = ", ".join(str(mark * VISITS_PER_RUN) for mark in marks)
+    print(f"| Simulated shoppers | Ranker | F1 at {visits} visits | Store clicks a visit |")
+    print("|---|---|---|---|")
+    for name in options.crowds:
+        for preset in ("thesis", "default"):
+            trials = []
+            for seed in range(options.seeds):
+                shoppers = Shoppers(CROWDS[name], seed)
+                shop = Shop(shoppers.belongs.shape, RankingSettings(preset=preset))
+                scores, clicks = send(shoppers, shop, options.visits)
+                trials.append([*(scores[mark - 1] for mark in marks), clicks])
+            *scores, clicks = np.mean(trials, axis=0)
+            print(f"| {name} | {preset} | {', '.join(f'{score:.2f}' for score in scores)} | {clicks:.3f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

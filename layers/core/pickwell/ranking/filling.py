@@ -1,0 +1,112 @@
+"""Fills one page from a plan: pins, then members, with exploring slots spread among them."""
+
+import random
+from itertools import islice
+
+import numpy as np
+
+from pickwell.ranking.cursor import MAX_PERSONAL, Cursor
+from pickwell.ranking.lineup import Lineup
+from pickwell.ranking.plans import ONE_IN_FIVE, Plan, plan
+from pickwell.ranking.published import Numbers
+from pickwell.ranking.wilson import wilson_lift
+from pickwell.selection import Pick, Selection, best
+
+_LEADING_SLOTS = 4
+
+
+def fill_page(
+    lineup: Lineup, attribute: str, limit: int, cursor: Cursor, taste: Numbers | None = None
+) -> tuple[list[Pick], bool]:
+    """The next page, and whether another follows. Moves the cursor on."""
+    shelf, order = lineup.shelf, plan(lineup, attribute, cursor)
+    curated = attribute in shelf.stock.labelled or cursor.policy == "editors"
+    scores = np.zeros(len(shelf.stock) + 1, dtype=np.float32)
+    if lineup.rankings:
+        scores[shelf.members(attribute).judged] = lineup.rankings.scores(lineup.rankings.pairs(attribute))
+    leaders = _Leaders(lineup, attribute, order, cursor, scores[:-1], taste)
+    explorers = _Explorers(lineup, attribute, order, cursor, scores, curated=curated)
+
+    rng = random.Random(cursor.seed + cursor.explorer)
+    phase, share = rng.random(), min(order.explore_share, ONE_IN_FIVE) if curated else order.explore_share
+    room = limit - min(len(leaders.pins), limit)
+    wanted = int(share * room + (0 if cursor.policy == "thesis" else phase))
+    wanted = min(wanted, limit // 5 if curated else max(limit - _LEADING_SLOTS, 0))
+    if leaders.remaining < limit - wanted:
+        # A short page of the editors' keeps to one in five of what it shows; one slot lets a new attribute grow.
+        wanted = min(wanted, max(leaders.remaining // 4, 1)) if curated else limit - leaders.remaining
+    explored = explorers.take(wanted)
+    picks = leaders.take(limit - len(explored))
+    pinned = sum(pick.source == "pinned" for pick in picks)
+    for nth, pick in enumerate(explored):
+        picks.insert(max(pinned, _LEADING_SLOTS) + int((nth + phase) / share), pick)
+    if cursor.policy == "thesis":
+        picks[pinned:] = rng.sample(picks[pinned:], len(picks) - pinned)
+    return picks, leaders.remaining > 0 or (not curated and explorers.has_more())
+
+
+class _Leaders:
+    """The pins and members that earlier pages have not shown."""
+
+    def __init__(
+        self, lineup: Lineup, attribute: str, order: Plan, cursor: Cursor, scores: Numbers, taste: Numbers | None
+    ) -> None:
+        self._lineup, self._order, self._cursor, self._scores, self._taste = lineup, order, cursor, scores, taste
+        shelf = lineup.shelf
+        self._allowed = shelf.eligible(attribute)
+        chosen = shelf.stock.locate(shelf.stock.catalogue.attribute(attribute).pinned).tolist()
+        self.pins = {p: turn for turn, p in enumerate(chosen) if turn >= cursor.pin and p >= 0 and self._allowed[p]}
+        taken = lineup.positions[[number for number in cursor.personal if number < len(lineup.positions)]].tolist()
+        self._waiting = self._allowed[order.leaders] & (order.turns >= cursor.leader)
+        if out_of_turn := chosen + taken:
+            self._waiting &= ~np.isin(order.leaders, out_of_turn)
+
+    @property
+    def remaining(self) -> int:
+        return len(self.pins) + int(np.count_nonzero(self._waiting))
+
+    def take(self, count: int) -> list[Pick]:
+        selection, cursor, (leaders, turns, _, _) = Selection(self._allowed, count), self._cursor, self._order
+        pins = list(self.pins)[:count]
+        selection.take(pins, "pinned", self._scores[pins].tolist())
+        for position in pins:
+            cursor.pin = self.pins.pop(position) + 1
+        if self._taste is not None and (room := min(selection.room, MAX_PERSONAL - len(cursor.personal))):
+            worth = (self._taste * wilson_lift(self._scores))[leaders]
+            chosen = best(worth, self._waiting & (worth > 0), room)
+            selection.take(leaders[chosen].tolist(), "ensemble", worth[chosen].tolist())
+            cursor.personal += self._lineup.numbers[leaders[chosen]].tolist()
+            self._waiting[chosen] = False
+        if selection.room and len(chosen := best(-turns, self._waiting, selection.room)):
+            source = "ranking" if self._lineup.rankings else "catalogue"
+            selection.take(leaders[chosen].tolist(), source, self._scores[leaders[chosen]].tolist())
+            cursor.leader = int(turns[chosen[-1]]) + 1
+            self._waiting[chosen] = False
+        return selection.picks
+
+
+class _Explorers:
+    """The items that may fill the other slots, less those that earlier pages drew."""
+
+    def __init__(
+        self, lineup: Lineup, attribute: str, order: Plan, cursor: Cursor, scores: Numbers, *, curated: bool
+    ) -> None:
+        self._cursor, self._scores, self._members = cursor, scores, lineup.shelf.members(attribute)
+        allowed = np.append(lineup.shelf.eligible(attribute, exploring=True), False)
+        allowed[order.leaders] = allowed[self._members.pinned] = False
+        if curated and lineup.rankings:
+            pairs = lineup.rankings.pairs(attribute)
+            allowed[self._members.judged[pairs.labelled | pairs.removed]] = False
+        drawn = islice(enumerate(map(lineup.positions.item, order.explorers), 1), cursor.explorer, None)
+        self._queue = ((turn, position) for turn, position in drawn if allowed[position])
+
+    def take(self, count: int) -> list[Pick]:
+        picks = []
+        for turn, position in islice(self._queue, count):
+            self._cursor.explorer = turn
+            source = "ranking" if self._members.mask[position] else "explore"
+            picks.append(Pick(position, self._scores.item(position), source))
+        return picks
+
+    def has_more(self) -> bool:
+        return next(self._queue, None) is not None

@@ -1,0 +1,145 @@
+"""Each policy's plan for an attribute: who leads, in what order, and whom the other slots explore.
+
+A plan depends only on the lineup and the cursor's seed, and ignores what is hidden or banned, so every page of a
+visit cuts the same order. `page` checks eligibility as it takes from it.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pickwell.ranking.cursor import Cursor
+from pickwell.ranking.lineup import Lineup
+from pickwell.ranking.published import Numbers, Pairs
+from pickwell.stock import Positions
+
+ONE_IN_FIVE = 0.2
+THESIS_LEADERS = 20
+
+_LEAST_EXPLORING, _MOST_EXPLORING = 0.04, 0.5
+_DOUBT_SHARE = 0.8
+_APPEAL_POWER = 1.5
+_FOCUS = 4  # Twice the promise is drawn 2 ** _FOCUS times as often.
+_POOL = 512
+_SETTLED_LEADERS, _SEEN_LEADERS, _AUDITIONS = 4, 20, 3
+
+
+class Plan(NamedTuple):
+    leaders: Positions
+    """Catalogue positions."""
+    turns: Positions
+    """The turn of each leader. A cursor keeps the next turn, which stays valid as other leaders come and go."""
+    explorers: Iterator[int]
+    """Lineup numbers: every item once."""
+    explore_share: float
+
+
+def plan(lineup: Lineup, attribute: str, cursor: Cursor) -> Plan:
+    members = lineup.shelf.members(attribute)
+    rng = np.random.default_rng(cursor.seed)
+    size = min(cursor.items, len(lineup.positions))
+    walk = _Walk.at_random(size, rng)
+    rankings, leaders = lineup.rankings, np.flatnonzero(members.mask)
+    turns = lineup.numbers[leaders]
+    if cursor.policy == "editors":
+        return Plan(leaders, turns, iter(()), 0)
+
+    if cursor.policy == "thesis":
+        best = np.empty(0, dtype=np.intp)
+        if rankings:
+            scores = rankings.pairs(attribute).thesis_score
+            rows = np.flatnonzero(scores > rankings.manifest.settings.thesis_cutoff)
+            best = members.judged[rows[np.argsort(-scores[rows], kind="stable")[:THESIS_LEADERS]]]
+        turns = _turns(lineup, leaders, best, np.arange(len(best)), rng.permutation(size))
+        if attribute not in lineup.shelf.stock.labelled:
+            leaders, turns = leaders[turns < len(best)], turns[turns < len(best)]
+        return Plan(leaders, turns, walk.shuffled(rng), ONE_IN_FIVE)
+
+    share = rankings.share(attribute) if rankings else None
+    if rankings is None or share is None:
+        return Plan(leaders, turns, walk.shuffled(rng), ONE_IN_FIVE)
+    pairs = rankings.pairs(attribute)
+    belongs = (pairs.labelled & ~pairs.rejected) | pairs.learned
+    turns = _turns(lineup, leaders, members.judged, _with_auditions(pairs, belongs, rng))
+    undiscovered = float(pairs.probability @ ~belongs) + share * (len(rankings.appeal) - len(belongs))
+    doubt = undiscovered / max(undiscovered + float(pairs.probability @ belongs), 1e-9)
+    explorers = _by_promise(pairs, rankings.appeal, share, belongs, walk, rng)
+    return Plan(leaders, turns, explorers, min(max(_DOUBT_SHARE * doubt, _LEAST_EXPLORING), _MOST_EXPLORING))
+
+
+def _turns(
+    lineup: Lineup, members: Positions, first: Positions, first_turns: Positions, order: Positions | None = None
+) -> Positions:
+    """Members in `first` take the turns given. The rest follow, in the editors' order unless another is given."""
+    given = np.full(len(lineup.numbers) + 1, -1, dtype=np.intp)
+    given[first] = first_turns
+    later = lineup.numbers[members]
+    if order is not None:
+        later[later < len(order)] = order[later[later < len(order)]]
+    return np.where(given[members] >= 0, given[members], later + 2 * len(first))
+
+
+def _with_auditions(pairs: Pairs, belongs: NDArray[np.bool_], rng: np.random.Generator) -> Positions:
+    """Turns by score, but a few members from beyond the first screen that may be as good are brought forward.
+
+    Without this, a member that nobody scrolls to could never earn its way up.
+    """
+    turns = 2 * np.arange(len(belongs))
+    rows = np.flatnonzero(belongs)
+    seen, unseen = rows[_SETTLED_LEADERS:_SEEN_LEADERS], rows[_SEEN_LEADERS:]
+    if len(unseen) and pairs.score[seen[0]] > 0:
+        hopeful = unseen[pairs.upper[unseen] > pairs.score[seen[0]]]
+        chosen = hopeful[np.argsort(rng.standard_exponential(len(hopeful)) / pairs.upper[hopeful])[:_AUDITIONS]]
+        turns[chosen] = 2 * rng.permutation(seen)[: len(chosen)] - 1
+    return turns
+
+
+class _Walk(NamedTuple):
+    """Every number below `size` once, in strides: a permutation whose start costs nothing in a large catalogue."""
+
+    size: int
+    start: int
+    stride: int
+
+    @classmethod
+    def at_random(cls, size: int, rng: np.random.Generator) -> "_Walk":
+        start, stride = (int(draw * size) for draw in rng.random(2))
+        while size and math.gcd(stride, size) != 1:
+            stride += 1
+        return cls(size, start, stride)
+
+    def steps(self, first: int = 0) -> Positions:
+        return (self.start + self.stride * np.arange(first, min(first + _POOL, self.size))) % max(self.size, 1)
+
+    def after(self, pool: list[int]) -> Iterator[int]:
+        """The pool, which holds the first steps, then all that it lacks."""
+        yield from pool
+        drawn = set(pool)
+        for first in range(_POOL, self.size, _POOL):
+            yield from (number for number in self.steps(first).tolist() if number not in drawn)
+
+    def shuffled(self, rng: np.random.Generator) -> Iterator[int]:
+        return self.after(rng.permutation(self.steps()).tolist())
+
+
+def _by_promise(
+    pairs: Pairs, appeal: Numbers, share: float, belongs: NDArray[np.bool_], walk: _Walk, rng: np.random.Generator
+) -> Iterator[int]:
+    """A weighted draw that favours the items likeliest to belong and be wanted. Being ignored lowers the weight."""
+    chance = np.full(max(walk.size, len(appeal)), share, dtype=np.float32)
+    chance[pairs.item] = np.where(belongs | pairs.removed, 0, pairs.probability)
+    likely = pairs.item[chance[pairs.item] > share]
+    if len(likely) > _POOL:
+        likely = likely[np.argpartition(-chance[likely], _POOL)[:_POOL]]
+    sampled = walk.steps()
+    pool = np.concatenate([likely, np.setdiff1d(sampled, likely, assume_unique=True)])
+    known = pool < len(appeal)
+    promise = chance[pool]
+    promise[known] *= appeal[pool[known]] ** _APPEAL_POWER
+    # Each sampled item stands for many in a large catalogue.
+    promise[len(likely) :] *= (walk.size / max(len(sampled), 1)) ** (1 / _FOCUS)
+    luck = rng.standard_exponential(len(pool)) ** (1 / _FOCUS)
+    return walk.after(pool[np.argsort(luck / (promise + 1e-12))].tolist())

@@ -1,0 +1,142 @@
+"""The rank job: takes in events, and publishes each site's rankings. Safe to repeat, and to overlap itself."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from itertools import pairwise
+from typing import Any, Literal
+
+import numpy as np
+import orjson
+from pydantic import BaseModel
+
+from pickwell.arrays import Arrays
+from pickwell.errors import DamagedError, UnavailableError
+from pickwell.jobs import for_each_site, recorded
+from pickwell.ranking.published import Rankings
+from pickwell.shelf import follow_rankings
+from pickwell.site import Site
+from pickwell.storage.ports import Store
+from pickwell.versions import Pointer, Release, Versions
+from pickwell_training.events.ingest import IngestReport, ingest
+from pickwell_training.events.tallies import open_tallies
+from pickwell_training.ranking.ranker import compute_rankings
+
+CURSOR_SECONDS = 3600
+_FEWEST_VERSIONS, _MOST_VERSIONS = 2, 50
+
+logger = logging.getLogger(__name__)
+
+Outcome = Literal["published", "unchanged", "overtaken"]
+
+
+class RankReport(BaseModel):
+    site: str
+    outcome: Outcome
+    """`overtaken`: a run that read newer input has published meanwhile."""
+    version: str | None
+    new_events: int
+    repeated_events: int
+    set_aside: int
+    """Corrupt lines in the inbox, which all sites share."""
+    pairs: int
+    learned: int
+    rejected: int
+    notes: list[str]
+    seconds: float
+
+    @property
+    def message(self) -> str:
+        done = {
+            "published": f"Published {self.version}",
+            "unchanged": "The rankings have not changed",
+            "overtaken": "Newer rankings were published meanwhile",
+        }[self.outcome]
+        counts = f"{self.new_events:,} new events, {self.learned:,} learned members, {self.rejected:,} labels rejected"
+        corrupt = [f"{self.set_aside:,} corrupt lines in the inbox were set aside."] if self.set_aside else []
+        return " ".join([f"{done}: {counts}.", *corrupt, *self.notes])
+
+
+def rank(site: Site) -> RankReport:
+    """Takes in every site's events, since they share an inbox, and ranks this one."""
+    return _rank(site, partial(ingest, site.store))
+
+
+def rank_all(store: Store) -> None:
+    """One site's failure does not stop the others; it is raised at the end."""
+    # The inbox is taken in during the first site's run, so that a failure shows in a job's record.
+    for_each_site(store, partial(_rank, take_in=cache(partial(ingest, store))))
+
+
+def _rank(site: Site, take_in: Callable[[], IngestReport]) -> RankReport:
+    started = time.time()
+    with recorded(site, "rank") as result:
+        intake = take_in()
+        if failure := intake.failures.get(site.name):
+            raise UnavailableError(f"new events could not be taken in: {failure}")
+        as_of, versions = time.time(), Versions(site, "rankings")
+        served, previous = _served(site)
+        catalogue, settings = site.catalogue.read(), site.settings().ranking
+        with open_tallies(site) as db:
+            manifest, arrays = compute_rankings(db, catalogue, settings, previous)
+        counts = {name: int(arrays[name].sum()) for name in ("learned", "rejected")} | {"pairs": len(arrays["item"])}
+        summary = {"digest": _digest(manifest, arrays), "preset": settings.preset, "notes": manifest["notes"], **counts}
+        outcome: Outcome = "unchanged"
+        if not _confirm(versions, served, summary["digest"], as_of):
+            release = versions.publish(manifest, arrays, summary=summary, as_of=as_of)
+            outcome, served = ("published", release.version) if release else ("overtaken", None)
+        _prune(versions)
+        taken = intake.sites.get(site.name)
+        report = RankReport(
+            site=site.name,
+            outcome=outcome,
+            version=served,
+            new_events=taken.added if taken else 0,
+            repeated_events=taken.repeated if taken else 0,
+            set_aside=intake.set_aside,
+            notes=manifest["notes"],
+            seconds=time.time() - started,
+            **counts,
+        )
+        result.message = report.message
+    return report
+
+
+def _served(site: Site) -> tuple[str | None, Rankings | None]:
+    """The newest version that loads. Damage must not stop the run that repairs it."""
+    try:
+        loaded = follow_rankings(site)()
+    except DamagedError as error:
+        logger.error("%s", error)
+        return None, None
+    return (loaded.version, loaded.value) if loaded else (None, None)
+
+
+def _digest(manifest: Mapping[str, Any], arrays: Arrays) -> str:
+    digest = hashlib.sha256(orjson.dumps(manifest))
+    for array in arrays.values():
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:32]
+
+
+def _confirm(versions: Versions, version: str | None, digest: str, as_of: float) -> bool:
+    """Whether the current version is this very result. If so it is marked fresh, so no older run can replace it."""
+
+    def matching(pointer: Pointer) -> list[Release]:
+        return [r for r in pointer.served()[:1] if r.version == version and r.summary.get("digest") == digest]
+
+    def refresh(pointer: Pointer) -> Pointer:
+        for release in matching(pointer):
+            release.as_of = max(release.as_of, as_of)
+        return pointer
+
+    return version is not None and bool(matching(versions.pointer.update(refresh)))
+
+
+def _prune(versions: Versions) -> None:
+    """A version stays for as long after its successor came as a cursor may point to it."""
+    releases, since = versions.pointer.read().releases, time.time() - CURSOR_SECONDS
+    expired = {old.version for new, old in pairwise(releases) if new.published < since}
+    versions.prune(lambda n, release: n < _FEWEST_VERSIONS or (n < _MOST_VERSIONS and release.version not in expired))

@@ -1,0 +1,1 @@
+"""Turns tallies into rankings, and explains and evaluates them."""

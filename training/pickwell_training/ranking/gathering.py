@@ -1,0 +1,121 @@
+"""Reads a site's tallies into evidence."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+from duckdb import DuckDBPyConnection
+from numpy.typing import NDArray
+
+from pickwell.catalogue import Catalogue
+from pickwell.settings.ranking import IMPRESSION, RankingSettings
+from pickwell_training.ranking.evidence import Evidence, Showings
+from pickwell_training.ranking.positions import BAND_STARTS, UNPLACED
+
+Keys = NDArray[np.int64]
+
+NO_KEYS: Keys = np.empty(0, dtype=np.int64)
+
+_MOST_PRESUMED_PER_CLICK = 100
+# Fading is in whole parts, so that sums don't depend on the order in which threads add them.
+_PARTS = 2**24
+_BAND_OF_POSITION = (BAND_STARTS.searchsorted(np.arange(BAND_STARTS[-1]) + 1, "right") - 1).tolist()
+
+# Age counts from the newest day with events, so that a quiet site forgets nothing and an idle run changes nothing.
+_PREPARE = f"""
+    CREATE OR REPLACE TEMP TABLE ranked_days AS
+    WITH pages AS (
+        SELECT day, attribute, sum(counted)::BIGINT AS counted, 2 * sum(raw) < sum(counted) AS silent
+        FROM tallies WHERE action = '{IMPRESSION}' AND attribute IS NOT NULL GROUP BY ALL
+    )
+    SELECT day, attribute, number, counted, silent,
+        ({_PARTS} * pow(0.5, (max(day) OVER () - day) / {{half_life}}))::BIGINT AS fade
+    FROM pages JOIN ranked_attributes ON attribute = name;
+
+    CREATE OR REPLACE TEMP VIEW ranked_tallies AS
+    SELECT d.number * {{items}} + i.number AS pair, day, action, silent, raw, t.counted, t.counted * fade AS faded,
+        coalesce({_BAND_OF_POSITION}[least(coalesce(position, 0), {BAND_STARTS[-1]})], {UNPLACED}) AS band
+    FROM tallies t JOIN ranked_days d USING (day, attribute) JOIN ranked_items i ON item_id = i.name;
+
+    CREATE OR REPLACE TEMP TABLE ranked_votes AS
+    SELECT pair, day, number AS action, silent, raw, counted, faded, band
+    FROM ranked_tallies JOIN ranked_actions ON action = name WHERE action <> '{IMPRESSION}'
+"""
+_SHOWN = f"""
+    SELECT pair * 16 + band, (sum(faded)::DOUBLE / {_PARTS})::FLOAT
+    FROM ranked_tallies WHERE action = '{IMPRESSION}' AND NOT silent GROUP BY ALL
+"""
+_VOTES = f"""
+    SELECT pair, action, sum(faded)::DOUBLE / {_PARTS}, sum(raw)::DOUBLE, max(counted) > 1,
+        sum(faded * silent::INTEGER)::DOUBLE / {_PARTS}
+    FROM (
+        SELECT pair, action, day, silent, sum(faded) AS faded, sum(raw) AS raw, sum(counted) AS counted
+        FROM ranked_votes GROUP BY ALL
+    ) GROUP BY ALL
+"""
+_CLICKED = f"""
+    SELECT pair * 16 + band, sum(faded)::DOUBLE / {_PARTS}
+    FROM ranked_votes WHERE action = {{click}} AND NOT silent GROUP BY ALL
+"""
+_SILENT_VISITORS = f"SELECT number, sum(counted * fade)::DOUBLE / {_PARTS} FROM ranked_days WHERE silent GROUP BY ALL"
+
+
+def label_keys(catalogue: Catalogue) -> Keys:
+    """A pair's key is its attribute's number times the number of items, plus its item's number."""
+    firsts = {name: number * len(catalogue.items) for number, name in enumerate(catalogue.attributes)}
+    keys = [firsts[name] + number for number, item in enumerate(catalogue.items.values()) for name in item.attributes]
+    return np.array(keys, dtype=np.int64)
+
+
+def gather(
+    db: DuckDBPyConnection, catalogue: Catalogue, settings: RankingSettings, labels: Keys, also: Keys = NO_KEYS
+) -> Evidence:
+    """Evidence for each pair that has an event, or is in `labels` or `also`. Actions keep the weights' order."""
+    items, weights = max(len(catalogue.items), 1), np.array(list(settings.weights.values()))
+    _number(db, "ranked_attributes", list(catalogue.attributes))
+    _number(db, "ranked_items", list(catalogue.items))
+    _number(db, "ranked_actions", list(settings.weights))
+    db.execute(_PREPARE.format(items=items, half_life=settings.half_life_days))
+
+    cells, impressions = _columns(db, _SHOWN)
+    by_cell = np.argsort(cells)
+    cells, impressions = cells[by_cell], impressions[by_cell]
+    voted, action, faded, raw_counts, by_two, silent_votes = _columns(db, _VOTES)
+    keys = np.sort(np.concatenate([cells // 16, voted, labels, also]))
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+
+    row = keys.searchsorted(voted)
+    votes, raw, unseen = np.zeros((3, len(weights), len(keys)), dtype=np.float32)
+    votes[action, row], raw[action, row], unseen[action, row] = faded, raw_counts, silent_votes
+    corroborated, labelled = np.zeros((2, len(keys)), dtype=bool)
+    corroborated[row[by_two & (weights[action] > 0)]] = True
+    labelled[keys.searchsorted(labels)] = True
+
+    click = int(np.argmax(np.where(weights > 0, votes.sum(axis=1), -1)))
+    clicked, counts = _columns(db, _CLICKED.format(click=click))
+    clicks = np.zeros(len(cells), dtype=np.float32)
+    clicks[cells.searchsorted(clicked)] = counts
+    showings = Showings(keys.searchsorted(cells // 16).astype(np.int32), cells % 16, impressions, clicks)
+
+    # With no impressions, any vote on a page shows that the page was seen; but not that a rarely clicked item was.
+    attribute, item = (part.astype(np.int32) for part in np.divmod(keys, items))
+    visitors = np.zeros(len(catalogue.attributes), dtype=np.float32)
+    numbers, totals = _columns(db, _SILENT_VISITORS)
+    visitors[numbers] = totals
+    presumed = np.minimum(visitors[attribute], _MOST_PRESUMED_PER_CLICK * unseen.max(axis=0))
+    counts_of = len(catalogue.attributes), len(catalogue.items)
+    return Evidence(*counts_of, click, attribute, item, labelled, votes, raw, corroborated, showings, presumed)
+
+
+def _number(db: DuckDBPyConnection, table: str, names: Sequence[str]) -> None:
+    # One JSON text binds far faster than a list of strings.
+    db.execute(
+        f"""CREATE OR REPLACE TEMP TABLE {table} AS SELECT unnest(names) AS name, unnest(range(len(names))) AS number
+        FROM (SELECT from_json(?, '["VARCHAR"]') AS names)""",
+        [orjson.dumps(names).decode()],
+    )
+
+
+def _columns(db: DuckDBPyConnection, query: str) -> list[NDArray[Any]]:
+    return [np.asarray(column) for column in db.execute(query).fetchnumpy().values()]

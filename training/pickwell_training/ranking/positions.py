@@ -1,0 +1,44 @@
+"""The position curve: how much less an item is clicked for standing further down the page."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+BAND_STARTS = np.array([1, 2, 3, 4, 5, 6, 8, 11, 16, 21, 31, 51])
+UNPLACED = len(BAND_STARTS)  # The band of impressions that came without a position.
+BANDS = UNPLACED + 1
+
+_BAND_ENDS = np.append(BAND_STARTS[1:] - 1, 100)
+_LOG_POSITION = np.log((BAND_STARTS + _BAND_ENDS) / 2)
+_EXPONENTS = np.linspace(0, 2.5, 251)
+_POWER_LAWS = np.exp(-np.outer(_EXPONENTS, _LOG_POSITION))
+_EXPONENT_PENALTY = (_EXPONENTS - 0.5) ** 2 / (2 * 0.4**2)
+_CLICKS_TO_LEAVE_THE_LAW = 100
+
+
+def fit_curve(
+    impressions: NDArray[np.number], expected: NDArray[np.number], clicks: NDArray[np.number]
+) -> NDArray[np.float64]:
+    """Each band's attention, averaging 1 over the impressions.
+
+    `expected` holds the clicks that each band's items would draw at average attention, so good items standing
+    first aren't mistaken for a steep curve. A power law is fitted, and a band leaves it as its own clicks allow.
+    """
+    impressions, expected, clicks = impressions[:UNPLACED], expected[:UNPLACED], clicks[:UNPLACED]
+    curve = np.ones(BANDS)
+    if not expected.any():
+        return curve
+    predicted = _POWER_LAWS @ expected
+    likelihood = -_EXPONENTS * (_LOG_POSITION @ clicks) - clicks.sum() * np.log(predicted)
+    best = np.argmax(likelihood - _EXPONENT_PENALTY)
+    by_law = _POWER_LAWS[best] * expected * clicks.sum() / predicted[best]
+    placed = _POWER_LAWS[best] * (clicks + _CLICKS_TO_LEAVE_THE_LAW) / (by_law + _CLICKS_TO_LEAVE_THE_LAW)
+    curve[:UNPLACED] = placed / np.average(placed, weights=impressions)
+    return curve
+
+
+def describe_curve(curve: NDArray[np.float64]) -> dict[str, float]:
+    names = [
+        f"{start}" if start == end else f"{start}-{end}" for start, end in zip(BAND_STARTS, _BAND_ENDS, strict=True)
+    ]
+    names[-1] = f"{BAND_STARTS[-1]}+"
+    return dict(zip(names, (curve[:UNPLACED] / curve[0]).round(3).tolist(), strict=True))
