@@ -6,6 +6,7 @@ from typing_extensions import TypedDict
 from pickwell.limits import MAX_ID_LENGTH
 from pickwell.listing import Identifier, Listing
 from pickwell.live import LiveSite
+from pickwell.ranking.page import RankingQuery, ranking_page
 from pickwell.recommend import Promoted, RecommendQuery, RecommendRequest, recommend
 from pickwell.related import RelatedQuery, related
 from pickwell.shelf import current_shelf
@@ -74,6 +75,12 @@ def post_recommendations(request: Request, body: RecommendRequest) -> Reply:
 def get_related(request: Request, query: RelatedQuery) -> Reply:
     """Items that go with one item."""
     return json_reply(_counted(request, request.live, related(current_shelf(request.live), query)))
+
+
+@handler.route("GET", "/v1/sites/<site>/rankings", reply=Listing)
+def get_rankings(request: Request, query: RankingQuery) -> Reply:
+    """A page of an attribute's items, best first."""
+    return json_reply(_counted(request, request.live, ranking_page(request.live, query)))
 
 
 @handler.route("GET", "/v1/api/recommendations/<client+>", reply=TaarResults)
