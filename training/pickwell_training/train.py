@@ -6,6 +6,7 @@ from functools import partial
 
 from pydantic import BaseModel
 
+from pickwell.jobs import recorded
 from pickwell.scoring.manifest import TrainingRecord
 from pickwell.settings.training import Preset
 from pickwell.site import Site
@@ -16,6 +17,7 @@ from pickwell_training.fitting.summary import Plan, Summary, summarise_all
 from pickwell_training.locale_release import released_table
 
 _VERSIONS_KEPT = 10
+_LONGEST_KEPT_SECONDS = 35 * 86_400  # An old model may hold a donor who has since been forgotten.
 
 
 class TrainingReport(BaseModel):
@@ -23,6 +25,9 @@ class TrainingReport(BaseModel):
     """None if a run that read newer data published first."""
     seconds: float
     record: TrainingRecord
+
+    def outcome(self) -> str:
+        return f"Published {self.version}" if self.version else "Not published, since a newer run finished first"
 
 
 def train(
@@ -36,6 +41,15 @@ def train(
 
     `preset` overrides the site's own. If the new model fails its check, this raises and the served one stays.
     """
+    with recorded(site, "train") as job:
+        report = _train(site, preset, progress, source)
+        job.message = f"{report.outcome()}; {report.record.describe()}"
+    return report
+
+
+def _train(
+    site: Site, preset: Preset | None, progress: Callable[[str], None], source: Callable[[Plan], Summary] | None
+) -> TrainingReport:
     started = time.time()
     site_settings = site.settings()
     settings = site_settings.training.under(preset)
@@ -54,7 +68,7 @@ def train(
     check(fitted)
     record, versions = fitted.manifest.training, Versions(site, "models")
     release = versions.publish(fitted.manifest.model_dump(), fitted.arrays, summary=record.model_dump(), as_of=started)
-    versions.prune(lambda rank, _: rank < _VERSIONS_KEPT)
+    versions.prune(lambda rank, old: rank < _VERSIONS_KEPT and old.published > started - _LONGEST_KEPT_SECONDS)
     return TrainingReport(version=release.version if release else None, seconds=time.time() - started, record=record)
 
 

@@ -17,14 +17,16 @@ _ENOUGH_CLIENTS_PER_ITEM = 10
 
 def options(data: TrainingSet, settings: TrainingSettings) -> list[Fit]:
     data.require_pairs()
+    choices = ((24, 2, 0.4), (24, 2, 0.7), (48, 2, 0.15), (8, 2, 0.15), (48, 10, 0.7))
     # With nearly as many factors as items, the model only repeats what a client owns.
-    ranks = dict.fromkeys(max(1, min(rank, data.head // share)) for rank, share in ((24, 4), (48, 4), (8, 12)))
-    return [partial(fit, rank=rank, alpha=alpha) for alpha in (2, 10) for rank in ranks]
+    most = max(1, data.head // 3)
+    return [partial(fit, rank=min(rank, most), alpha=alpha, shrinkage=shrinkage) for rank, alpha, shrinkage in choices]
 
 
-def fit(data: TrainingSet, *, rank: int, alpha: float) -> ScorerArrays:
+def fit(data: TrainingSet, *, rank: int, alpha: float, shrinkage: float) -> ScorerArrays:
+    """Regularisation wipes out patterns weaker than itself, so `shrinkage` gives it as a part of the strongest."""
     owned = data.owned[: max(_ENOUGH_CLIENTS, _ENOUGH_CLIENTS_PER_ITEM * len(data.items))]
-    regularisation = 0.1
+    regularisation = shrinkage * float(np.linalg.norm(owned @ data.owners) / np.linalg.norm(data.owners))
     # implicit's alpha is the whole confidence in an owned item; the paper's is what it adds to 1.
     model = AlternatingLeastSquares(
         rank, regularisation, alpha=1 + alpha, iterations=_ITERATIONS, num_threads=1, random_state=0

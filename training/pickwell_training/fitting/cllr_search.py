@@ -20,9 +20,16 @@ def search(trials: Trials) -> Weights:
     """
     scorers = trials.scores.shape[1] - 1
     if scorers < 2:
-        return equal_weights(1 + scorers, terms=1)
+        return equal_weights([True] * (1 + scorers), terms=1)
     trials = trials.take(np.arange(0, len(trials), 1 + len(trials) // _MOST_TRIALS))
     cuts = combinations(range(1, _STEPS), scorers - 1)
     grid = [with_tie_break(np.array([[0, *np.diff([0, *cut, _STEPS])]]) / _STEPS) for cut in cuts]
     correct = trials.hits[trials.offered]
-    return min(grid, key=lambda weights: calibrated_cllr(totals(trials, weights)[trials.offered], correct))
+
+    def cost(weights: Weights) -> float:
+        # As shares of a client's total, confidences compare between clients for whom different scorers abstain.
+        confidences = totals(trials, weights)
+        confidences /= confidences.sum(axis=1, keepdims=True) + 1e-30
+        return calibrated_cllr(confidences[trials.offered], correct)
+
+    return min(grid, key=cost)

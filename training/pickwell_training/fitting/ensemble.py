@@ -33,7 +33,7 @@ class Fitted:
         """With `only`, the model is that one scorer, falling back on popularity."""
         manifest, arrays = self.manifest, self.arrays
         if only:
-            band = Band(min_items=0, weights={POPULARITY: [TIE_BREAK], only: [1 - TIE_BREAK]}, fitted_on="defaults")
+            band = Band(weights={POPULARITY: [TIE_BREAK], only: [1 - TIE_BREAK]})
             manifest = manifest.model_copy(update={"bands": [band]})
             arrays = arrays | {name: arrays[name][:, :0] for name in ("newcomer_models", "newcomer_weights")}
         return Model(manifest.model_dump(), arrays)
@@ -130,9 +130,9 @@ def _named(scorer: str, arrays: ScorerArrays) -> ScorerArrays:
 def _weights_by_band(bands: Sequence[Band]) -> dict[str, dict[str, float]]:
     described = {}
     for band, following in zip(bands, [*bands[1:], None], strict=True):
-        first = band.min_items
-        last = following and following.min_items - 1
+        first, last = band.min_items, following.min_items - 1 if following and following.min_items else None
         label = f"{first}+" if last is None else str(first) if last == first else f"{first}-{last}"
+        label += (" item" if label == "1" else " items") + (", features" if band.with_features else "")
         total = sum(map(sum, band.weights.values()))
         described[label] = {name: round(sum(terms) / total, 4) for name, terms in band.weights.items()}
     return described

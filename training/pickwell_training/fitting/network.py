@@ -13,18 +13,23 @@ from pickwell_training.fitting.tables import ScorerArrays
 from pickwell_training.fitting.training_set import Fit, NotEnoughDataError, TrainingSet
 
 _MIN_CLIENTS = 1000
+_SMALL_CATALOGUE = 500
 _BATCH = 256
+_EPOCHS = 30
+_DROPOUT = 0.2
 _SIZE_CLASSES = 8
 _MOST_STEPS = 4000
 _MOST_OUTPUTS = 3_000_000  # Steps times items, which is what training time follows in a large catalogue.
 _SHOW_NONE, _SHOW_ONE = 0.2, 0.3
-_HIDE_FEATURE, _HIDE_ALL_FEATURES = 0.05, 0.1
+# Requests often bring no features, or only a locale, so some clients have some or all of theirs hidden.
+_HIDDEN_FEATURE_SHARES = np.array([1, 1, 0.8, 0.4, *[0.03] * 16])
 
 
 def options(data: TrainingSet, settings: TrainingSettings) -> list[Fit]:
     if data.owned.shape[0] < _MIN_CLIENTS:
         raise NotEnoughDataError(f"it needs {_MIN_CLIENTS:,} clients to learn from")
-    return [partial(fit, hidden=128, epochs=30)]
+    small, large = partial(fit, hidden=128, rate=0.01, decay=0.2), partial(fit, hidden=192, rate=0.015, decay=0.03)
+    return [small] if data.head <= _SMALL_CATALOGUE else [large, small]
 
 
 class _Batch(NamedTuple):
@@ -34,16 +39,7 @@ class _Batch(NamedTuple):
     targets: Floats  # The weight of each hidden item.
 
 
-def fit(
-    data: TrainingSet,
-    *,
-    hidden: int,
-    epochs: int,
-    rate: float = 0.01,
-    dropout: float = 0.2,
-    decay: float = 0.05,
-    power: float = 0.5,
-) -> ScorerArrays:
+def fit(data: TrainingSet, *, hidden: int, rate: float, decay: float) -> ScorerArrays:
     rng = np.random.default_rng(0)
     head, clients = data.head, data.owned.shape[0]
     first_size = head + 1 + data.encoder.slot_count
@@ -54,11 +50,13 @@ def fit(
     output_bias = np.log((data.owners[:head] + 0.5) / data.clients).astype(np.float32)
     optimisers = [_Adam(embeddings, decay), _Adam(output, decay), _Adam(output_bias, 0)]
 
-    steps = min(epochs * clients // _BATCH, _MOST_STEPS, _MOST_OUTPUTS // head)
+    # Drawing each client's dropout mask from a stock is much quicker than making it afresh.
+    kept_units = (rng.random((8 * _BATCH, hidden)) >= _DROPOUT) * np.float32(1 / (1 - _DROPOUT))
+    steps = min(_EPOCHS * clients // _BATCH, _MOST_STEPS, _MOST_OUTPUTS // head)
     for step in range(steps):
-        batch = _masked_batch(data, rng.integers(clients, size=_BATCH), rng, power)
+        batch = _masked_batch(data, rng.integers(clients, size=_BATCH), rng)
         units = batch.inputs @ embeddings
-        gate = ((units > 0) & (rng.random(units.shape, np.float32) >= dropout)) * np.float32(1 / (1 - dropout))
+        gate = (units > 0) * kept_units[rng.integers(len(kept_units), size=_BATCH)]
         units *= gate
         errors = _softmax_errors(units @ output + output_bias, batch)
         gradients = batch.inputs.T @ (errors @ output.T * gate), units.T @ errors, errors.sum(axis=0)
@@ -74,7 +72,7 @@ def fit(
     }
 
 
-def _masked_batch(data: TrainingSet, clients: Indices, rng: np.random.Generator, power: float) -> _Batch:
+def _masked_batch(data: TrainingSet, clients: Indices, rng: np.random.Generator) -> _Batch:
     owned, head = data.owned[clients], data.head
     lengths = np.diff(owned.indptr)
     rows, items = np.arange(_BATCH).repeat(lengths), owned.indices.astype(np.intp)
@@ -86,7 +84,7 @@ def _masked_batch(data: TrainingSet, clients: Indices, rng: np.random.Generator,
     shown, hidden = is_shown & (items < head), ~is_shown & (items < head)
 
     slots = data.slots[clients]
-    told = (rng.random(slots.shape) >= _HIDE_FEATURE) & (rng.random((_BATCH, 1)) >= _HIDE_ALL_FEATURES)
+    told = rng.random(slots.shape) >= rng.choice(_HIDDEN_FEATURE_SHARES, (_BATCH, 1))
     slot_rows, slot_columns = np.nonzero(told & (slots >= FIRST_SLOT))
     first_size = head + 1 + data.encoder.slot_count
     size_classes = np.minimum(np.frexp(show)[1], _SIZE_CLASSES - 1)  # The exponent is the bit length.
@@ -99,7 +97,7 @@ def _masked_batch(data: TrainingSet, clients: Indices, rng: np.random.Generator,
         csr_array((values, cells), shape=(_BATCH, first_size + _SIZE_CLASSES)),
         (rows[shown], items[shown]),
         (rows[hidden], items[hidden]),
-        ((lengths - show)[rows[hidden]] ** -power).astype(np.float32),
+        ((lengths - show)[rows[hidden]] ** -0.5).astype(np.float32),
     )
 
 

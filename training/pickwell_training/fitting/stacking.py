@@ -1,5 +1,7 @@
 """Learns how far to trust each scorer, by maximum likelihood."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
@@ -12,13 +14,13 @@ Weights = NDArray[np.float64]
 """(curve terms, scorers), summing to 1. The first scorer is popularity."""
 
 _FLOOR = 1e-4
-_WORTHWHILE_GAIN = 0.001  # In log likelihood for each hidden item.
+_WORTHWHILE_GAIN = 0.002  # In log likelihood for each hidden item.
 
 
-def equal_weights(scorers: int, terms: int = CURVE_TERMS) -> Weights:
+def equal_weights(used: Sequence[bool], terms: int = CURVE_TERMS) -> Weights:
     """For when there is too little data to learn from. Popularity only breaks ties."""
-    weights = np.zeros((terms, scorers))
-    weights[0] = [TIE_BREAK, *np.ones(scorers - 1)]
+    weights = np.zeros((terms, len(used)))
+    weights[0] = [TIE_BREAK, *used[1:]]
     return weights / float(weights.sum())
 
 
@@ -32,7 +34,7 @@ def stack(trials: Trials) -> Weights:
     """Calibrates and weighs the scorers together, then drops those that the rest can do without."""
     likelihood = _Likelihood(trials.take(trials.answerable))
     scorers = trials.scores.shape[1]
-    speaking = np.asarray(trials.scores.any(axis=(0, 2)))
+    speaking = trials.speaking
     weights, loss = likelihood.best(np.ones((CURVE_TERMS, scorers)) * speaking, speaking)
     for scorer in 1 + np.argsort(weights.sum(axis=0)[1:]):
         others = weights.any(axis=0) & (np.arange(scorers) != scorer)

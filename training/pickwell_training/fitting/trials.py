@@ -38,9 +38,13 @@ class Trials:
     log_positions: Floats  # (queries, candidates); 0 unless the list was really shown
     hidden_counts: Indices
     owned_counts: Indices
+    described: NDArray[np.bool_]
 
     def __len__(self) -> int:
         return len(self.hits)
+
+    def __add__(self, other: "Trials") -> "Trials":
+        return Trials(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
 
     def take(self, rows: NDArray[Any]) -> "Trials":
         return Trials(*(array[rows] for array in vars(self).values()))
@@ -54,6 +58,11 @@ class Trials:
     def answerable(self) -> NDArray[np.bool_]:
         """Which queries have a hit among their candidates."""
         return np.asarray(self.hits.any(axis=1))
+
+    @property
+    def speaking(self) -> NDArray[np.bool_]:
+        """Which scorers did not always abstain."""
+        return np.asarray(self.scores.any(axis=(0, 2)))
 
     def alone(self, scorer: int) -> Floats:
         return self.scores[:, scorer] + np.float32(TIE_BREAK) * self.scores[:, 0]
@@ -80,7 +89,7 @@ class Exam:
         scores = np.zeros((len(self.queries), len(scorers), width), np.float32)
         offered, hits = np.zeros((2, len(self.queries), width), np.bool_)
         log_positions = np.zeros(offered.shape, np.float32)
-        owned_counts = np.zeros(len(self.queries), np.intp)
+        owned_counts, described = np.zeros(len(self.queries), np.intp), np.zeros(len(self.queries), np.bool_)
         for rows, cohort in self._cohorts:
             found, hidden = evidence(scorers, cohort, self._item_count), _dense_rows(self._hidden, rows)
             shown_at = None if positions is None else _dense_rows(positions, rows)
@@ -92,8 +101,9 @@ class Exam:
             hits[rows] = offered[rows] & (np.take_along_axis(hidden, chosen, axis=1) > 0)
             if shown_at is not None:
                 log_positions[rows] = np.log(np.take_along_axis(shown_at, chosen, axis=1).clip(1))
-            owned_counts[rows] = cohort.items.shape[1]
-        return Trials(scores, offered, hits, log_positions, np.diff(self._hidden.indptr).astype(np.intp), owned_counts)
+            owned_counts[rows], described[rows] = cohort.items.shape[1], cohort.described
+        hidden_counts = np.diff(self._hidden.indptr).astype(np.intp)
+        return Trials(scores, offered, hits, log_positions, hidden_counts, owned_counts, described)
 
 
 def logged_trials(lists: Sequence[ShownList], scorers: Sequence[Scorer], encoder: Encoder) -> Trials:

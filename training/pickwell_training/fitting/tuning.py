@@ -56,11 +56,17 @@ def tune(data: TrainingSet, exam: Exam | None, settings: TrainingSettings, progr
                 if exam is None or len(exam.queries) < _MIN_QUERIES_TO_TUNE or len(options) == 1:
                     tuned.fits[name], tuned.scorers[name] = fit, scorer
                     break
-                trials = exam.trials([popularity, scorer])
-                if (result := exam.by_group(trials.ndcg(trials.alone(1)))["mean"]) > best:
+                if (result := _merit(scorer, popularity, exam)) > best:
                     tuned.fits[name], tuned.scorers[name], best = fit, scorer, result
                 if time.monotonic() > deadline:
                     break
         except NotEnoughDataError as reason:
             tuned.skipped[name] = str(reason)
     return tuned
+
+
+def _merit(scorer: Scorer, popularity: Scorer, exam: Exam) -> float:
+    """In a stack a scorer can lean on popularity, so one that only imitates popularity must not win for that."""
+    trials = exam.trials([popularity, scorer])
+    blends = (trials.alone(1) + lean * trials.scores[:, 0] for lean in (0, 0.7))
+    return max(exam.by_group(trials.ndcg(blend))["mean"] for blend in blends)

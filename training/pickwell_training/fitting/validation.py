@@ -9,7 +9,7 @@ from pickwell.catalogue import Item
 from pickwell.scoring.encoding import Client
 from pickwell.scoring.manifest import ENSEMBLE, Band
 from pickwell.settings.training import TrainingSettings
-from pickwell_training.fitting.bands import MIN_LOGGED_LISTS, MIN_TRIALS, default_weighing, ensemble_ndcg, weigh
+from pickwell_training.fitting.bands import MIN_LOGGED_LISTS, MIN_TRIALS, default_band, ensemble_ndcg, weigh
 from pickwell_training.fitting.masking import Query, mask
 from pickwell_training.fitting.summary import Plan, Summary, count, tickets_of
 from pickwell_training.fitting.training_set import TrainingSet
@@ -66,8 +66,7 @@ def choose(data: TrainingSet, held: HeldOut, settings: TrainingSettings, progres
     """`data` must leave the held-out clients out."""
     if not held.clients:
         tuned = tune(data, None, settings, progress)
-        names = list(tuned.scorers)
-        return Choice(tuned, [weighing.band(names) for weighing in default_weighing(len(names))], {}, [])
+        return Choice(tuned, [default_band(list(tuned.scorers))], {}, [])
     rng = np.random.default_rng(0)
     queries = mask(held.clients, rng, per_group=_queries_per_group(len(data.items)), repeats=_MASKS_PER_CLIENT)
     exam = Exam(queries, data.encoder)
@@ -75,11 +74,18 @@ def choose(data: TrainingSet, held: HeldOut, settings: TrainingSettings, progres
     progress("Weighing the scorers")
     names, scorers = list(tuned.scorers), list(tuned.scorers.values())
     trials = exam.trials(scorers)
-    weighings = weigh(trials, logged_trials(held.logged, scorers, data.encoder) if held.logged else None, settings)
+    # A request may bring items and no features, whatever the site's own clients have.
+    bare = [
+        query._replace(client=Client(query.client.items, {}))
+        for query, described in zip(queries, trials.described, strict=True)
+        if described and query.client.items and settings.weighting == "stacking"
+    ]
+    logged = logged_trials(held.logged, scorers, data.encoder) if held.logged else None
+    weighings = weigh(trials + Exam(bare, data.encoder).trials(scorers), logged, names, settings)
     results = {ENSEMBLE: ensemble_ndcg(weighings, trials)}
     results |= {name: trials.ndcg(trials.alone(column)) for column, name in enumerate(names)}
     validation = {name: exam.by_group(result) for name, result in results.items()}
-    return Choice(tuned, [weighing.band(names) for weighing in weighings], validation, queries)
+    return Choice(tuned, [weighing.band for weighing in weighings], validation, queries)
 
 
 def _queries_per_group(items: int) -> int:

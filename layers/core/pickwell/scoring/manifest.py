@@ -1,5 +1,8 @@
 """The readable half of a stored model: what it knows, how it weighs its scorers and how well it validated."""
 
+from collections.abc import Sequence
+from typing import Literal
+
 from pydantic import BaseModel
 
 POPULARITY = "popularity"
@@ -23,11 +26,20 @@ class Features(BaseModel):
 
 
 class Band(BaseModel):
-    """The stack for clients who own at least `min_items`, up to where the next band starts."""
+    """The stack for clients of whom at least this much is known."""
 
-    min_items: int
-    weights: dict[str, list[float]]  # For each scorer, a weight for each term of its calibration curve.
-    fitted_on: str  # "masked clients", "logged installs" or "defaults"
+    with_features: bool = False
+    min_items: int = 0
+    weights: dict[str, list[float]] = {}  # For each scorer, a weight for each term of its calibration curve.
+    fitted_on: Literal["defaults", "masked clients", "logged installs"] = "defaults"
+
+
+def band_index(bands: Sequence[Band], owned: int, described: bool) -> int:
+    """A client belongs to the last band that admits them. The first admits everyone."""
+    index = len(bands) - 1
+    while bands[index].min_items > owned or bands[index].with_features > described:
+        index -= 1
+    return index
 
 
 class TrainingRecord(BaseModel):
@@ -39,9 +51,12 @@ class TrainingRecord(BaseModel):
     validation_clients: int
     logged_lists: int  # Shown lists with an install that helped to fit the weights.
     validation: dict[str, dict[str, float]]  # NDCG@10 by scorer (and "ensemble"), then by group (and "mean").
-    weights: dict[str, dict[str, float]]  # Each scorer's part of the total weight, by items owned ("0", "2-3", "16+").
+    weights: dict[str, dict[str, float]]  # Each scorer's part of the total weight, by band ("2-3 items, features").
     tuned: dict[str, dict[str, float]]  # The options that tuning chose, by scorer.
     skipped: dict[str, str]  # What was left out, and why.
+
+    def describe(self) -> str:
+        return f"clients: {self.clients:,}, items: {self.items:,}, installs: {self.installs:,}"
 
 
 class ModelManifest(BaseModel):

@@ -1,6 +1,5 @@
 """A trained model, ready to score."""
 
-from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from pickwell.scoring.cohort import Arrays, Floats, Indices
 from pickwell.scoring.encoding import Client, Encoder
-from pickwell.scoring.manifest import POPULARITY, ModelManifest
+from pickwell.scoring.manifest import POPULARITY, ModelManifest, band_index
 from pickwell.scoring.newcomers import NEWCOMER, Newcomers
 from pickwell.scoring.stack import SCORERS, Stack
 from pickwell.scoring.table import Table
@@ -33,7 +32,6 @@ class Model:
         self.scorer_names = list(dict.fromkeys(name for band in bands for name in band.weights))
         scorers = {name: SCORERS[name](_arrays_of(name, arrays)) for name in self.scorer_names}
         self._encoder = Encoder(self.item_ids, self.manifest.features)
-        self._band_starts = [band.min_items for band in bands]
         self._stacks = [Stack(band.weights, scorers, len(self.item_ids)) for band in bands]
         self._newcomers = Newcomers(arrays)
         if self._newcomers.count:
@@ -47,7 +45,7 @@ class Model:
         shares = {name: np.zeros(shape, np.float32) for name in self.scorer_names} if explain else None
         for positions, cohort in self._encoder.cohorts(clients):
             rows = np.array(positions)
-            stack = self._stacks[bisect_right(self._band_starts, cohort.items.shape[1]) - 1]
+            stack = self._stacks[band_index(self.manifest.bands, cohort.items.shape[1], cohort.described)]
             scores = stack.evidence(cohort)
             total = stack.total(scores)
             if self._newcomers.count:

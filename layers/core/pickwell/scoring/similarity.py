@@ -18,6 +18,7 @@ class Donors:
         self._categories = np.ascontiguousarray(np.where(categories == MISSING, -1, categories).T[:, None], np.int16)
         self._numbers = np.ascontiguousarray(numbers.T[:, None])
         self._sizes = np.abs(self._numbers) + _TINY  # So that 0/0 is 0.
+        self._zeros = np.zeros(len(numbers), np.float32)  # fmax is several times quicker with an array.
         self._has_category = np.ascontiguousarray(categories.T != MISSING, np.float32)
         self._has_number = np.ascontiguousarray(~np.isnan(numbers.T), np.float32)
         self._scale = np.float32(max(numbers.shape[1], 1))
@@ -33,7 +34,7 @@ class Donors:
         terms = self._numbers - own
         np.abs(terms, out=terms)
         terms /= self._sizes + np.abs(own)
-        np.fmax(terms, 0, out=terms)  # A missing number made a NaN.
+        np.fmax(terms, self._zeros, out=terms)  # A missing number made a NaN.
         canberra: Floats = np.add.reduce(terms, axis=0, initial=_TINY)
         compared = np.dot(numbers == numbers, self._has_number)
         compared += _TINY
@@ -66,9 +67,8 @@ class Similarity:
             return None
         points = self._donors.distances(cohort.slots, cohort.numbers)
         points *= self._points_per_unit
-        clients = len(points)
-        weights = self._curves.take(np.rint(points).astype(np.intp), axis=1, mode="clip")
-        totals = self._owned.weigh_rows(weights.reshape(2 * clients, -1))
+        weights, similar = self._curves.take(np.rint(points).astype(np.intp), axis=1, mode="clip")
+        scores = self._owned.weigh_rows(weights)
         # Counting only the donors who contribute stops a tailored request from reading one donor's items.
-        scores: Floats = totals[:clients] * (totals[clients:] >= self._min_donors)
+        scores *= self._owned.weigh_rows(similar) >= self._min_donors
         return scores

@@ -1,0 +1,114 @@
+"""`train` and `models`."""
+
+from contextlib import ExitStack
+from enum import StrEnum
+from functools import partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pickwell.errors import InvalidInputError, NotFoundError
+from pickwell_cli.session import say, session
+
+if TYPE_CHECKING:
+    from pickwell_training.lake.rows import Reader
+
+app = typer.Typer()
+models = typer.Typer()
+app.add_typer(models, name="models")
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+class PresetName(StrEnum):
+    default = "default"
+    paper = "paper"
+
+
+class Engine(StrEnum):
+    local = "local"
+    spark = "spark"
+
+
+@app.command()
+def train(
+    context: typer.Context,
+    preset: Annotated[
+        PresetName | None, typer.Option(help="Overrides training.preset. paper is TAAR's method.")
+    ] = None,
+    lake: Annotated[
+        str | None, typer.Option("--from", metavar="PARQUET_DIR", help="Learn from these files, not from profiles.")
+    ] = None,
+    engine: Annotated[Engine, typer.Option(help="What reads --from.")] = Engine.local,
+    master: Annotated[str, typer.Option(metavar="URL", help="The Spark master, for --engine spark.")] = "local[*]",
+    as_json: AsJson = False,
+) -> None:
+    """Fit, check and publish a model."""
+    from pickwell_cli.reports import deliver
+    from pickwell_training.lake.rows import summarise_lake
+    from pickwell_training.model_outline import training_outline
+    from pickwell_training.train import train as train_site
+
+    if engine is Engine.spark and lake is None:
+        raise InvalidInputError("--engine spark needs --from")
+    site = session(context).site()
+    with ExitStack() as cleanup:
+        source = None if lake is None else partial(summarise_lake, site, _reader(lake, engine, master, cleanup))
+        report = train_site(site, preset=preset.value if preset else None, progress=say, source=source)
+    deliver(training_outline(report.outcome(), report.record), report, as_json=as_json, html=None)
+
+
+def _reader(lake: str, engine: Engine, master: str, cleanup: ExitStack) -> "Reader":
+    if engine is Engine.local:
+        from pickwell_training.lake.local import read_locally
+
+        return partial(read_locally, lake)
+    if not find_spec("pyspark"):
+        raise InvalidInputError("--engine spark needs Java and the spark extra: install pickwell[spark]")
+    from pickwell_training.lake.spark import read_on_spark, spark_session
+
+    return partial(read_on_spark, cleanup.enter_context(spark_session(master)), lake)
+
+
+@models.callback(invoke_without_command=True)
+def list_versions(context: typer.Context, as_json: AsJson = False) -> None:
+    """List the published models, show one or roll back."""
+    if context.invoked_subcommand:
+        return
+    from pydantic import RootModel
+
+    from pickwell_cli.reports import deliver
+    from pickwell_training.model_outline import versions_outline
+    from pickwell_training.model_versions import list_models
+
+    found = list_models(session(context).site())
+    deliver(versions_outline(found), RootModel([model._asdict() for model in found]), as_json=as_json, html=None)
+
+
+@models.command()
+def show(
+    context: typer.Context,
+    version: Annotated[str | None, typer.Argument(help="The served one, if left out.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a model's validation scores and weights, and what training skipped."""
+    from pickwell_cli.reports import deliver
+    from pickwell_training.model_outline import training_outline
+    from pickwell_training.model_versions import list_models
+
+    found = [m for m in list_models(session(context).site()) if (m.version == version if version else m.is_current)]
+    if not found:
+        raise NotFoundError(f"there is no version {version!r}" if version else "there is no model yet")
+    deliver(training_outline(f"Model {found[0].version}", found[0].record), found[0].record, as_json=as_json, html=None)
+
+
+@models.command()
+def rollback(
+    context: typer.Context,
+    version: Annotated[str | None, typer.Argument(help="The one before the served one, if left out.")] = None,
+) -> None:
+    """Serve an earlier model, until the next training."""
+    from pickwell.versions import Versions
+
+    say(f"Now serving {Versions(session(context).site(), 'models').roll_back(version).version}.")

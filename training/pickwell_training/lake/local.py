@@ -1,0 +1,46 @@
+"""Summarises a data lake on this machine."""
+
+import glob
+from itertools import chain
+from pathlib import Path
+
+import duckdb
+
+from pickwell.errors import InvalidInputError
+from pickwell_training.fitting.summary import Plan, Summary, summarise_all
+from pickwell_training.lake.rows import CLIENT_ID, ITEMS, ColumnKind, Forgotten, feature_columns, records
+
+_ROWS_AT_ONCE = 4096
+_NUMBERS = {"tinyint", "smallint", "integer", "bigint", "float", "double", "decimal"}
+_KINDS: dict[str, ColumnKind] = {"varchar": "text", "boolean": "text", "list": "list"}
+
+
+def read_locally(folder: str, plan: Plan, forgotten: Forgotten) -> Summary:
+    # As in Spark, a name that starts with _ or . is a writer's bookkeeping.
+    files = sorted(
+        glob.escape(str(path))
+        for path in Path(folder).rglob("*.parquet")
+        if path.is_file() and not any(part.startswith(("_", ".")) for part in path.relative_to(folder).parts)
+    )
+    if not files:
+        raise InvalidInputError(f"--from: {folder} is not a folder with .parquet files")
+    try:
+        with duckdb.connect(config={"autoinstall_known_extensions": False}) as db:
+            lake = db.read_parquet(files, union_by_name=True)
+            kinds = {name: _kind(type_.id) for name, type_ in zip(lake.columns, lake.types, strict=True)}
+            features = feature_columns(kinds)
+            casts = [f"{CLIENT_ID}::VARCHAR", f"{ITEMS}::VARCHAR[]"]
+            casts += [f"{_quoted(name)}::{'DOUBLE' if kinds[name] == 'number' else 'VARCHAR'}" for name in features]
+            result = db.execute(f"SELECT {', '.join(casts)} FROM read_parquet(?, union_by_name = true)", [files])
+            rows = chain.from_iterable(iter(lambda: result.fetchmany(_ROWS_AT_ONCE), []))
+            return summarise_all(records(rows, features, forgotten), plan)
+    except duckdb.Error as error:
+        raise InvalidInputError(f"--from can't be read: {error}") from error
+
+
+def _kind(type_id: str) -> ColumnKind:
+    return "number" if type_id.removeprefix("u") in _NUMBERS else _KINDS.get(type_id, "other")
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
