@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import boto3
@@ -10,6 +11,7 @@ from pickwell.site import create_site
 from pickwell.storage.opening import open_store
 from pickwell_functions.runtime import current_runtime
 from tests.aws import make_stack
+from tests.shop import stock_shop
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -83,3 +85,21 @@ def site(store):
 @pytest.fixture
 def any_site(any_store):
     return create_site(any_store, "default")
+
+
+@pytest.fixture(scope="session")
+def trained_home(tmp_path_factory):
+    from pickwell_training.train import train
+
+    folder = tmp_path_factory.mktemp("trained")
+    store = open_store({"PICKWELL_HOME": str(folder)})
+    train(stock_shop(create_site(store, "default")))
+    store.records.sweep()
+    return folder
+
+
+@pytest.fixture
+def shop(trained_home, home, use_store):
+    """The site of tests/shop.py, trained, in a home of this test's own."""
+    shutil.copytree(trained_home, home, dirs_exist_ok=True)
+    return create_site(use_store({"PICKWELL_HOME": str(home)}), "default")

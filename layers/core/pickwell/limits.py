@@ -3,7 +3,7 @@
 MAX_BODY_BYTES = 1024 * 1024
 MAX_BEACON_BYTES = 64 * 1024
 MAX_UPLOAD_BYTES = 4 * 1024 * 1024  # Lambda takes 6 MB a call, and base64 adds a third.
-MAX_FILE_BYTES = 4 * 1024**3  # After decompression.
+MAX_FILE_BYTES = 1024**3  # After decompression; about 30 million installs.
 MAX_NESTING = 16
 MAX_ID_LENGTH = 256
 MAX_TEXT_LENGTH = 32_767  # What a spreadsheet cell holds.

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pickwell.catalogue import Catalogue, Item
 from pickwell.listing import ListedItem
 from pickwell.locales import locale_chain
+from pickwell.names import plain_name
 
 Mask = NDArray[np.bool_]
 Positions = NDArray[np.intp]
@@ -21,12 +22,10 @@ def safe_url(url: str | None) -> str | None:
     return url if url and _WEB_OR_RELATIVE.match(url) else None
 
 
-def _title(item: Item, locale: str | None) -> str | None:
-    if locale and item.extra:
-        titles = {name.lower().replace("-", "_"): text for name, text in item.extra.items()}
-        for tag in locale_chain(locale):
-            if title := titles.get(f"title_{tag.replace('-', '_')}"):
-                return title
+def _title(item: Item, locale: str) -> str | None:
+    for tag in locale_chain(locale):
+        if title := item.extra.get(plain_name(f"title_{tag}")):
+            return title
     return item.title
 
 

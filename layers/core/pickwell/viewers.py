@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pickwell.client_keys import looks_like_key
 from pickwell.errors import UnavailableError
+from pickwell.names import plain_name
 from pickwell.profiles import Profile, Profiles
 from pickwell.scoring.model import Client
 
@@ -51,7 +52,7 @@ def viewer(
     stored = lookup.profile
     known = dict(stored.features) if stored else {}
     if features:
-        known |= {name: value for name, value in features.items() if value is not None}
+        known |= {plain_name(name): value for name, value in features.items() if value is not None}
     if locale:
         known["locale"] = locale
     owned = list(dict.fromkeys((*stored.items, *items) if stored else items))

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -68,7 +69,7 @@ class _Trial:
 
     def cold(self) -> Questions:
         questions, rows = self.split.questions, self.groups()["cold"]
-        return Questions([questions.queries[row] for row in np.flatnonzero(rows)], questions.folds[rows])
+        return Questions(list(compress(questions.queries, rows)), questions.folds[rows])
 
     def groups(self) -> dict[str, Rows]:
         groups = np.array([query.group for query in self.split.questions.queries])
