@@ -15,6 +15,7 @@ from urllib.parse import parse_qs
 import orjson
 from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
 from pydantic import BaseModel, ValidationError
+from typing_extensions import TypedDict
 
 from pickwell.errors import InvalidInputError, NotFoundError, PickwellError, RateLimitedError, TooLargeError
 from pickwell.limits import MAX_BODY_BYTES
@@ -36,23 +37,48 @@ _PREFLIGHT = {
 logger = logging.getLogger(__name__)
 
 
+class WrongMethodError(PickwellError):
+    status = 405
+    code = "wrong_method"
+
+
+class InternalError(PickwellError):
+    code = "internal"
+
+
+class ErrorDetail(TypedDict):
+    code: str
+    message: str
+
+
+class Failure(TypedDict):
+    error: ErrorDetail
+
+
 def json_reply(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Reply:
     text = content.model_dump_json() if isinstance(content, BaseModel) else orjson.dumps(content).decode()
     safety = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
     return Response(status, "application/json", text, {**safety, **(headers or {})})
 
 
-def error_reply(error: PickwellError) -> Reply:
-    message = str(error)
-    if error.status >= 500:
-        # The cause may name buckets and roles, so it goes to the log alone.
-        logger.error("%s", error)
-        message = "the service can't answer just now; try again"
+def error_message(error: PickwellError, *, trusted: bool = False) -> str:
+    """A failure's cause may name buckets and roles, so it goes to the log, and only to a trusted caller."""
+    if error.status < 500 or isinstance(error, InternalError):
+        return str(error)
+    logger.error("%s", error)
+    return str(error) if trusted else "the service can't answer just now; try again"
+
+
+def error_reply(error: PickwellError, *, trusted: bool = False) -> Reply:
     headers = {"Retry-After": str(error.retry_after)} if isinstance(error, RateLimitedError) else {}
-    return json_reply({"error": {"code": error.code, "message": message}}, error.status, headers)
+    failure = Failure(error=ErrorDetail(code=error.code, message=error_message(error, trusted=trusted)))
+    return json_reply(failure, error.status, headers)
 
 
 class Request:
+    trusted = False
+    """Set by a guard that has seen the admin token or a session."""
+
     def __init__(self, event: Event, runtime: Runtime, site_name: str | None) -> None:
         self.event, self.runtime, self._site_name = event, runtime, site_name
         self.headers: Mapping[str, str] = event.get("headers") or {}
@@ -92,24 +118,29 @@ class Route:
     method: str
     path: str
     view: Callable[..., Reply]
-    query: type[BaseModel] | None
-    body: type[BaseModel] | None
-    reply: object
-    """The type of a successful JSON answer, for the OpenAPI document."""
-    status: int
+    query: type[BaseModel] | None = None
+    body: type[BaseModel] | None = None
+    reply: object = None
+    """For the OpenAPI document: the type of a successful JSON answer, or the media type of any other."""
+    status: int = 200
+    upload: bool = False
+    """Whether the body is a file."""
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        return re.compile(re.sub(r"<\w+>", "[^/]+", _GREEDY.sub(r"\1.+", self.path)))
 
 
-class Api:
-    """The routes of one Lambda function, and its handler."""
+class Routes:
+    """Views, and where each is found."""
 
-    def __init__(self, *, public: bool, guard: Callable[[Request, Route], Reply | None] | None = None) -> None:
-        """`guard` runs first on every route, and may raise or answer in the view's place."""
-        self._public, self._guard = public, guard
-        self._resolver = APIGatewayHttpResolver()
-        self._resolver.not_found(lambda _: error_reply(NotFoundError("there is no such route")))
+    def __init__(self, prefix: str = "") -> None:
+        self._prefix = prefix
         self.routes: list[Route] = []
 
-    def route(self, method: str, path: str, *, reply: object = None, status: int = 200) -> Callable[[View], View]:
+    def route(
+        self, method: str, path: str, *, reply: object = None, status: int = 200, upload: bool = False
+    ) -> Callable[[View], View]:
         """Register `view(request, ...)`.
 
         It gets each `<name>` of the path, except `<site>`, which is `request.live`. A last `<name+>` takes all the
@@ -117,14 +148,51 @@ class Api:
         """
 
         def register(view: View) -> View:
-            hints = get_type_hints(view)
-            if self._public and "<site>" in path and all(route.path != path for route in self.routes):
-                self._mount(Route("OPTIONS", path, _preflight, None, None, None, 204))
-            self.routes.append(route := Route(method, path, view, hints.get("query"), hints.get("body"), reply, status))
-            self._mount(route)
+            query, body = map(get_type_hints(view).get, ("query", "body"))
+            self.add(Route(method, self._prefix + path, view, query, body, reply, status, upload))
             return view
 
         return register
+
+    def add(self, route: Route) -> None:
+        self.routes.append(route)
+
+    def include(self, other: "Routes") -> None:
+        for route in other.routes:
+            self.add(route)
+
+
+class Api(Routes):
+    """The routes of one Lambda function, and its handler."""
+
+    def __init__(
+        self,
+        *,
+        public: bool,
+        guard: Callable[[Request, Route], Reply | None] | None = None,
+        refuse: Callable[[Request, PickwellError], Reply] = lambda request, error: error_reply(error),
+    ) -> None:
+        """`guard` runs first on every route, and may raise or answer in the view's place. `refuse` words failures."""
+        super().__init__()
+        self._public, self._guard, self._refuse = public, guard, refuse
+        self._resolver = APIGatewayHttpResolver()
+        self._resolver.not_found(lambda _: self._no_route())
+
+    def add(self, route: Route) -> None:
+        if self._public and "<site>" in route.path and all(other.path != route.path for other in self.routes):
+            self._mount(Route("OPTIONS", route.path, _preflight))
+        super().add(route)
+        self._mount(route)
+
+    def _no_route(self) -> Reply:
+        event = self._resolver.current_event
+        request = Request(event.raw_event, current_runtime(visitor_waits=self._public), None)
+        methods = [route.method for route in self.routes if route.pattern.fullmatch(event.path)]
+        if not methods or event.http_method in methods:
+            return self._refuse(request, NotFoundError("there is no such route"))
+        reply = self._refuse(request, WrongMethodError(f"this route takes {' or '.join(methods)}"))
+        reply.headers["Allow"] = ", ".join(methods)
+        return reply
 
     def _mount(self, route: Route) -> None:
         greedy = _GREEDY.fullmatch(route.path)
@@ -146,10 +214,10 @@ class Api:
                 allowed_origin = origin
             reply = (self._guard and self._guard(request, route)) or _call(route, request, arguments)
         except PickwellError as error:
-            reply = error_reply(error)
+            reply = self._refuse(request, error)
         except Exception:
             logger.exception("%s %s failed", route.method, route.path)
-            reply = json_reply({"error": {"code": "internal", "message": "the service failed; see its log"}}, 500)
+            reply = self._refuse(request, InternalError("the service failed; see its log"))
         if cors:
             reply.headers["Vary"] = "Origin"
         if allowed_origin:
