@@ -1,7 +1,7 @@
 """Taking in a browser's beacon."""
 
 from collections import Counter
-from typing import Annotated
+from typing import Annotated, cast
 
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
@@ -39,7 +39,7 @@ def take_beacon(live: LiveSite, counters: Counters, caller: Caller, beacon: Beac
         if reason := refusal or fault:
             dropped[reason] += 1
         elif event:
-            sound.append({"index": index, **event})
+            sound.append(cast(RecordedEvent, {"index": index, **event}))
     try:
         accepted = _record_within_allowance(live, caller, beacon, sound, now) if sound else 0
     except RateLimitedError:

@@ -30,6 +30,8 @@ class RecordedEvent(TypedDict):
     position: NotRequired[Position | None]
     list_id: NotRequired[str | None]
     locale: NotRequired[str | None]
+    detail: NotRequired[str | None]
+    """What an experiment says about an exposure."""
     visitor: NotRequired[Visitor | None]
     """In a relayed batch, each event has its own visitor and client."""
     client: NotRequired[str | None]

@@ -1,7 +1,7 @@
 """Taking in events that a site's own server relays. The caller is authenticated, so no filter or rate limit applies."""
 
 from collections import Counter
-from typing import Annotated, NotRequired
+from typing import Annotated, NotRequired, cast
 
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
@@ -54,7 +54,8 @@ def relay_events(live: LiveSite, counters: Counters, batch: RelayedBatch, now: f
         if name is None or client in strangers:
             rejected.append(Rejection(index=index, reason="unknown_client" if name else "no_visitor"))
         else:
-            kept.append({"index": index, **event, "visitor": named_visitor(live.site, name, now), "client": client})
+            visitor = named_visitor(live.site, name, now)
+            kept.append(cast(RecordedEvent, {**event, "index": index, "visitor": visitor, "client": client}))
     if kept:
         append_record(live.site, batch.id, now, "0" * 16, None, kept)
     dropped = dict(Counter(rejection["reason"] for rejection in rejected))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pickwell.live import LiveSite
 from pickwell.site import Site
-from pickwell.storage.ports import Records, Swap
+from pickwell.storage.ports import Records, Store, Swap
 from pickwell.tracking.addresses import caller_address, network_of
 from pickwell.tracking.bots import is_bot
 
@@ -45,12 +45,13 @@ def named_visitor(site: Site, name: str, now: float) -> str:
 
 
 def _hash(site: Site, identity: bytes, now: float) -> str:
-    key = _key_of_day(site.store.ephemeral, int(now // DAY_SECONDS))
+    key = _key_of_day(site.store, int(now // DAY_SECONDS))
     return hmac.digest(key, site.name.encode() + identity, "sha256")[:8].hex()
 
 
 @lru_cache(maxsize=1)
-def _key_of_day(records: Records, day: int) -> bytes:
+def _key_of_day(store: Store, day: int) -> bytes:
+    records = store.ephemeral
     while (key := records.get(_KEYS, str(day))) is None:
         # Many processes get here at midnight. One write wins, and the others read its key.
         if records.swap(_KEYS, Swap(str(day), None, key := secrets.token_bytes(32)), _expiry(day)):

@@ -1,0 +1,1 @@
+"""From the inbox to the event archive and its daily tallies."""

@@ -1,0 +1,44 @@
+"""The columns of an event, and the one place that says how events become tallies."""
+
+from pickwell.settings.ranking import IMPRESSION
+from pickwell.tracking.records import EXPOSURE, MAX_POSITION
+
+EVENT_COLUMNS = """id UBIGINT, time TIMESTAMP, visitor UBIGINT, client VARCHAR, action VARCHAR, item_id VARCHAR,
+    attribute VARCHAR, position INTEGER, list_id VARCHAR, locale VARCHAR, detail VARCHAR"""
+TALLY_COLUMNS = """day DATE, attribute VARCHAR, item_id VARCHAR, action VARCHAR, position INTEGER,
+    raw BIGINT, counted BIGINT"""
+
+_POSITIONS = 2 ** MAX_POSITION.bit_length()
+
+# Reads whole days from the view `part`. Its parameter is the number of votes that count for a visitor in a day.
+TALLY = f"""
+WITH event AS NOT MATERIALIZED (
+    -- The least `placed` of a group holds the position of its first event that has one.
+    SELECT time::DATE AS day, *, epoch_ms(time) * {_POSITIONS} + position AS placed
+    FROM part WHERE action <> '{EXPOSURE}'
+), once AS MATERIALIZED (
+    SELECT day, visitor, attribute, item_id, action, min(time) AS time, min(id) AS id, min(placed) AS placed
+    FROM event WHERE action <> '{IMPRESSION}' GROUP BY ALL
+), vote AS MATERIALIZED (
+    SELECT once.* FROM once
+    ANTI JOIN (SELECT day, visitor, item_id, 'deselect' AS action FROM once WHERE action = 'go_to_store') AS excused
+        USING (day, visitor, item_id, action)
+    QUALIFY row_number() OVER (PARTITION BY day, visitor ORDER BY time, id) <= ?
+), trial AS MATERIALIZED (
+    -- One for each visitor who saw the item or voted on it. Their votes share its position.
+    SELECT day, visitor, attribute, item_id, (coalesce(min(voted), min(shown)) & {_POSITIONS - 1})::INTEGER AS position
+    FROM (
+        SELECT day, visitor, attribute, item_id, placed AS voted, NULL AS shown FROM vote
+        UNION ALL SELECT day, visitor, attribute, item_id, NULL, placed FROM event WHERE action = '{IMPRESSION}'
+    ) GROUP BY day, visitor, attribute, item_id
+)
+SELECT day, attribute, item_id, action, position,
+    count_if(is_raw)::BIGINT AS raw, count_if(NOT is_raw)::BIGINT AS counted
+FROM (
+    SELECT day, attribute, item_id, action, position, true AS is_raw FROM event
+    UNION ALL SELECT day, attribute, item_id, '{IMPRESSION}', position, false FROM trial
+    UNION ALL SELECT vote.day, vote.attribute, vote.item_id, action, position, false FROM trial JOIN vote
+        ON vote.day = trial.day AND vote.visitor = trial.visitor AND vote.item_id = trial.item_id
+        AND vote.attribute IS NOT DISTINCT FROM trial.attribute
+) GROUP BY day, attribute, item_id, action, position
+"""

@@ -1,0 +1,70 @@
+"""Events into and out of the archive as rows, for `import events` and `export events`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import duckdb
+
+from pickwell.site import Site
+from pickwell.tracking.records import EXPOSURE
+from pickwell_training.events.archive import open_archive, revise
+from pickwell_training.events.counting import EVENT_COLUMNS
+from pickwell_training.events.workspace import copy_to_parquet, open_workspace
+
+# A visitor's name may be an address, so only a keyed hash of it is kept, another one each day. An exported visitor is
+# such a hash already. A row with no event_id is known by its content.
+_AS_EVENTS = """
+WITH hashed AS (
+    SELECT * REPLACE (
+        time::TIMESTAMP_MS::TIMESTAMP AS time,
+        ('0x' || if(
+            regexp_full_match(visitor, 'v-[0-9a-f]{{16}}'),
+            visitor[3:],
+            sha256(? || time::DATE::VARCHAR || coalesce('v' || visitor, 'c' || client_key))[:16]
+        ))::UBIGINT AS visitor
+    ) FROM {table}
+), identified AS (
+    SELECT *, coalesce(
+        ('0x' || event_id)::UBIGINT,
+        md5_number_lower(json_array(epoch_ms(time), visitor, client_key, action, item_id, attribute, position, list_id))
+    ) AS id FROM hashed
+)
+SELECT id, time, coalesce(visitor, id) AS visitor, client_key::VARCHAR AS client, action::VARCHAR AS action,
+    item_id::VARCHAR AS item_id, attribute::VARCHAR AS attribute, position::INTEGER AS position,
+    list_id::VARCHAR AS list_id, NULL::VARCHAR AS locale, NULL::VARCHAR AS detail
+FROM identified
+"""
+_EXPORTED = f"""
+CREATE VIEW exported AS
+SELECT action, item_id, time, attribute, position, printf('v-%016x', visitor) AS visitor, client AS client_key, list_id,
+    printf('%016x', id) AS event_id
+FROM events WHERE action <> '{EXPOSURE}' ORDER BY time, id
+"""
+
+
+class ImportedEvents(NamedTuple):
+    added: int
+    repeated: int
+
+
+def import_events(site: Site, db: duckdb.DuckDBPyConnection, table: str) -> ImportedEvents:
+    """Archive the checked rows of `table`, all or none. It has the columns of `exported_events`."""
+    with open_workspace() as space:
+        rows = space.folder / "imported"
+        copy_to_parquet(db, _AS_EVENTS.format(table=table), rows, f"visitor {site.registration.read().secret}")
+        space.view("arrivals", [rows], EVENT_COLUMNS)
+        intake = revise(site, space, lambda revision: revision.add("arrivals", imported=True))
+    return ImportedEvents(intake.added, intake.repeated)
+
+
+@contextmanager
+def exported_events(site: Site) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection with the view `exported`, in time order.
+
+    Its columns: action, item_id, time (UTC), attribute, position, visitor, client_key, list_id and event_id.
+    """
+    with open_archive(site) as db:
+        db.execute("SET preserve_insertion_order = true")
+        db.execute(_EXPORTED)
+        yield db

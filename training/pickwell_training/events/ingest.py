@@ -1,0 +1,104 @@
+"""The first half of the rank job: move the inbox into each site's archive, and destroy what is past its time."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from operator import add
+from pathlib import Path
+
+from pickwell.errors import PickwellError
+from pickwell.site import Site, site_names
+from pickwell.storage.ports import INBOX, Blobs, Store
+from pickwell.tracking.visitors import DAY_SECONDS, destroy_old_keys
+from pickwell_training.events.archive import SiteIntake, revise
+from pickwell_training.events.batches import batches
+from pickwell_training.events.counting import EVENT_COLUMNS
+from pickwell_training.events.inbox import SET_ASIDE, read_inbox
+from pickwell_training.events.revision import Revision
+from pickwell_training.events.workspace import Workspace, open_workspace, remove_abandoned_workspaces
+
+HELD = "held/"
+KEPT_DAYS = {SET_ASIDE: 7, HELD: 30}
+# A backlog is committed a round at a time, so that a job that runs out of time has still got somewhere.
+_ROUND_BYTES = 1024**3
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class IngestReport:
+    sites: dict[str, SiteIntake] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+    """Why each site failed. Its events are held for the next run."""
+    set_aside: int = 0
+
+
+def ingest(store: Store, now: float | None = None) -> IngestReport:
+    """Take in every event in the inbox. It is safe to repeat, to overlap and to kill."""
+    now = time.time() if now is None else now
+    _destroy_expired(store, now)
+    store.events.seal()
+    waiting = {blob.key: blob.size for blob in store.blobs.list(INBOX)}
+    # Listed after the inbox, so that no record is of a site too new to be known.
+    names, today, report = site_names(store), datetime.fromtimestamp(now, UTC).date(), IngestReport()
+    for keys in list(batches(waiting, _ROUND_BYTES)) or [[]]:
+        with open_workspace() as space:
+            arrivals = read_inbox(space, store.blobs, {key: waiting[key] for key in keys}, names)
+            report.set_aside += arrivals.set_aside
+            space.view("inbox", arrivals.files, f"site VARCHAR, {EVENT_COLUMNS}")
+            for name in names:
+                _ingest_or_hold(Site(store, name), space, today, report)
+        # Only now is each event of these objects either archived or held.
+        store.blobs.delete(keys)
+    for prefix in (INBOX, HELD, SET_ASIDE):
+        store.blobs.purge_history(prefix)
+    return report
+
+
+def _ingest_or_hold(site: Site, space: Workspace, today: date, report: IngestReport) -> None:
+    blobs, prefix = site.store.blobs, f"{HELD}{site.name}/"
+    arrived = f"SELECT * EXCLUDE (site) FROM inbox WHERE site = '{site.name}'"
+    held = [blob.key.removeprefix(prefix) for blob in blobs.list(prefix)]
+    try:
+        intake = _ingest_site(site, space, arrived, list(space.fetch(blobs, prefix, held).values()), today)
+    except Exception as error:
+        # Whatever is wrong with one site, the inbox that all sites share must go on draining.
+        logger.exception("site %s: its events could not be archived", site.name)
+        report.failures[site.name] = str(error) if isinstance(error, PickwellError) else repr(error)
+        if space.count(f"SELECT count(*) FROM ({arrived})"):
+            file = space.write(arrived, 0, "events")
+            blobs.upload(prefix + file.name, file)
+    else:
+        blobs.delete(prefix + name for name in held)
+        report.sites[site.name] = SiteIntake(*map(add, report.sites.get(site.name, SiteIntake()), intake))
+        report.failures.pop(site.name, None)
+
+
+def _ingest_site(site: Site, space: Workspace, arrived: str, held: Sequence[Path], today: date) -> SiteIntake:
+    space.view("held", held, EVENT_COLUMNS)
+    space.db.execute(f"CREATE OR REPLACE VIEW arrivals AS {arrived} UNION ALL FROM held")
+
+    def bring_up_to_date(revision: Revision) -> None:
+        revision.expire()
+        revision.erase_forgotten()
+        revision.add("arrivals", imported=False)
+        revision.derive_again()
+
+    return revise(site, space, bring_up_to_date, today)
+
+
+def _destroy_expired(store: Store, now: float) -> None:
+    destroy_old_keys(store.ephemeral, now)
+    for prefix, days in KEPT_DAYS.items():
+        _delete_older(store.blobs, prefix, now - days * DAY_SECONDS)
+    for medium in (store.blobs, store.records, store.ephemeral):
+        medium.sweep()
+    remove_abandoned_workspaces()
+
+
+def _delete_older(blobs: Blobs, prefix: str, moment: float) -> None:
+    if old := [blob.key for blob in blobs.list(prefix) if blob.modified < moment]:
+        logger.warning("%d objects under %s expired", len(old), prefix)
+        blobs.delete(old)

@@ -1,0 +1,97 @@
+"""A private folder and a DuckDB connection, for the length of one job."""
+
+import shutil
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import orjson
+
+from pickwell.errors import UnavailableError
+from pickwell.storage.ports import Blobs
+from pickwell.tracking.manifest import file_name, is_intact
+
+# Past this, DuckDB spills to the folder.
+_MEMORY = "900MB"
+_FOLDER_PREFIX = "pickwell-events-"
+_ABANDONED_AFTER_SECONDS = 6 * 3600
+_PARALLEL_DOWNLOADS = 8
+
+
+def texts(values: Iterable[object]) -> str:
+    """A query parameter to read as `?::JSON::VARCHAR[]`. DuckDB converts a Python list far more slowly."""
+    return orjson.dumps(list(values)).decode()
+
+
+@dataclass(frozen=True)
+class Workspace:
+    folder: Path
+    db: duckdb.DuckDBPyConnection
+
+    def rows(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
+        return self.db.execute(query, parameters).fetchall()
+
+    def count(self, query: str, *parameters: object) -> int:
+        """The number that a query selects, or of rows that a statement changes."""
+        return int(self.rows(query, *parameters)[0][0])
+
+    def view(self, name: str, files: Sequence[Path], columns: str) -> None:
+        """Show Parquet files as one view, which has `columns` even when there is no file."""
+        if files:
+            self.db.read_parquet([str(file) for file in files], hive_partitioning=False).create_view(name)
+        else:
+            self.db.execute(f"CREATE OR REPLACE TABLE no_{name} ({columns})")
+            self.db.execute(f"CREATE OR REPLACE VIEW {name} AS FROM no_{name}")
+
+    def write(self, query: str, generation: int, kind: str, *parameters: object) -> Path:
+        """The query's rows, as a Parquet file under its final name."""
+        draft = self.folder / "draft"
+        copy_to_parquet(self.db, query, draft, *parameters)
+        return draft.rename(self.folder / file_name(generation, draft.read_bytes(), f"{kind}.parquet"))
+
+    def fetch(self, blobs: Blobs, prefix: str, names: Sequence[str]) -> dict[str, Path]:
+        """The local copy of each file. Those that are missing or damaged are left out."""
+
+        def is_sound(name: str) -> bool:
+            path = self.folder / name
+            return (path.exists() or blobs.download(prefix + name, path)) and is_intact(name, path.read_bytes())
+
+        with ThreadPoolExecutor(_PARALLEL_DOWNLOADS) as pool:
+            checked = zip(names, pool.map(is_sound, names), strict=True)
+            return {name: self.folder / name for name, sound in checked if sound}
+
+
+def copy_to_parquet(db: duckdb.DuckDBPyConnection, query: str, target: Path, *parameters: object) -> None:
+    options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1"
+    db.execute(f"COPY ({query}) TO {duckdb.ConstantExpression(str(target))} ({options})", parameters)
+
+
+@contextmanager
+def open_workspace() -> Iterator[Workspace]:
+    try:
+        with tempfile.TemporaryDirectory(prefix=_FOLDER_PREFIX) as folder:
+            settings: dict[str, Any] = {
+                "memory_limit": _MEMORY,
+                "temp_directory": f"{folder}/spill",
+                "preserve_insertion_order": False,
+                "autoinstall_known_extensions": False,
+            }
+            with duckdb.connect(config=settings) as db:
+                db.execute("SET enable_progress_bar = false")
+                yield Workspace(Path(folder), db)
+    except (OSError, duckdb.IOException) as error:
+        raise UnavailableError(f"the temporary folder failed: {error}") from error
+
+
+def remove_abandoned_workspaces() -> None:
+    """A job that was killed leaves copies of events, which must not outlive the originals for long."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{_FOLDER_PREFIX}*"):
+        with suppress(FileNotFoundError):
+            if folder.stat().st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
+                shutil.rmtree(folder, ignore_errors=True)
