@@ -28,6 +28,8 @@ class Registration:
     secret: str
     """Empty while the site does not exist."""
     settings: Settings
+    experiments: tuple[str, ...] = ()
+    """The IDs of those that may be running. While it is empty, requests don't look for any."""
 
     @cached_property
     def keys(self) -> ClientKeys:
@@ -35,11 +37,13 @@ class Registration:
 
     @classmethod
     def decode(cls, stored: dict[str, Any]) -> "Registration":
-        return cls(stored.get("secret", ""), Settings.model_validate(stored.get("settings", {})))
+        settings = Settings.model_validate(stored.get("settings", {}))
+        return cls(stored.get("secret", ""), settings, tuple(stored.get("experiments", ())))
 
     def encode(self) -> dict[str, Any]:
         # Only the owner's choices are stored, so that the site gets a later release's better defaults.
-        return {"secret": self.secret, "settings": self.settings.model_dump(mode="json", exclude_unset=True)}
+        settings = self.settings.model_dump(mode="json", exclude_unset=True)
+        return {"secret": self.secret, "settings": settings, "experiments": self.experiments}
 
 
 class Site:

@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel
@@ -29,6 +29,10 @@ class Release(BaseModel):
     as_of: float
     """When the job began to read its input."""
     summary: dict[str, Any]
+    aside: bool = False
+    """Stored for an experiment, and not served to others unless it is rolled back to by name."""
+    holders: list[str] = []
+    """The experiments that serve it. It is not pruned while there are any."""
 
 
 class Pointer(BaseModel):
@@ -39,7 +43,8 @@ class Pointer(BaseModel):
     def served(self) -> list[Release]:
         """The current release, then each one before it."""
         versions = [release.version for release in self.releases]
-        return self.releases[versions.index(self.current) :] if self.current else []
+        older = self.releases[versions.index(self.current) :] if self.current else []
+        return [release for release in older if release.version == self.current or not release.aside]
 
 
 class Loaded(NamedTuple, Generic[T]):
@@ -62,23 +67,53 @@ class Versions:
         return f"{self._prefix}{version}/arrays.npz"
 
     def publish(
-        self, manifest: Mapping[str, Any], arrays: Arrays, *, summary: Mapping[str, Any], as_of: float
+        self,
+        manifest: Mapping[str, Any],
+        arrays: Arrays,
+        *,
+        summary: Mapping[str, Any],
+        as_of: float,
+        aside: bool = False,
     ) -> Release | None:
         """Store a version whole, then point to it. None if a run that read newer input has already published.
 
-        `summary` is the little that listings show; it is kept in the pointer.
+        `summary` is the little that listings show; it is kept in the pointer. With `aside`, it is only listed.
         """
         version = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
         self._blobs.put(self._arrays_key(version), pack_arrays(arrays))
         self._manifest(version).write(dict(manifest))
-        release = Release(version=version, published=time.time(), as_of=as_of, summary=dict(summary))
+        release = Release(version=version, published=time.time(), as_of=as_of, summary=dict(summary), aside=aside)
 
         def advance(pointer: Pointer) -> Pointer:
-            if any(other.as_of > as_of for other in pointer.releases):
+            if aside:
+                return Pointer(current=pointer.current, releases=[release, *pointer.releases])
+            if any(other.as_of > as_of and not other.aside for other in pointer.releases):
                 return pointer
             return Pointer(current=version, releases=[release, *pointer.releases])
 
-        return release if self.pointer.update(advance).current == version else None
+        return release if self.pointer.update(advance).current == version or aside else None
+
+    def hold(self, version: str, holder: str) -> None:
+        """Keep a version from being pruned. Both change the one pointer, so neither can overtake the other."""
+
+        def add(pointer: Pointer) -> Pointer:
+            if not (release := next((r for r in pointer.releases if r.version == version), None)):
+                raise NotFoundError(f"there is no version {version!r}")
+            release.holders = sorted({*release.holders, holder})
+            return pointer
+
+        self.pointer.update(add)
+
+    def let_go(self, holder: str, keep: Collection[str] = ()) -> None:
+        """End the holder's hold on all versions but those in `keep`."""
+
+        def drop(pointer: Pointer) -> Pointer:
+            for release in pointer.releases:
+                if release.version not in keep:
+                    release.holders = [other for other in release.holders if other != holder]
+            return pointer
+
+        self.pointer.update(drop)
 
     def roll_back(self, version: str | None = None) -> Release:
         """Serve `version`, or else the one before the current one."""
@@ -93,10 +128,11 @@ class Versions:
         return self.pointer.update(move).served()[0]
 
     def prune(self, keep: Callable[[int, Release], bool]) -> None:
-        """Delete the versions that `keep(rank, release)` declines, rank 0 being the newest. The current one stays."""
+        """Delete the versions that `keep(rank, release)` declines, rank 0 being the newest. Those in use stay."""
 
         def trim(pointer: Pointer) -> Pointer:
-            kept = [r for rank, r in enumerate(pointer.releases) if r.version == pointer.current or keep(rank, r)]
+            ranked = enumerate(pointer.releases)
+            kept = [r for rank, r in ranked if r.version == pointer.current or r.holders or keep(rank, r)]
             return Pointer(current=pointer.current, releases=kept)
 
         before = {release.version for release in self.pointer.read().releases}
