@@ -1,16 +1,21 @@
 """The recommend function: every list that visitors see."""
 
+import time
+
 from pydantic import BaseModel, ConfigDict
 from typing_extensions import TypedDict
 
+from pickwell.experiments.enrolment import Visit
+from pickwell.experiments.serving import serve_rankings, serve_recommendations
 from pickwell.limits import MAX_ID_LENGTH
 from pickwell.listing import Identifier, Listing
 from pickwell.live import LiveSite
-from pickwell.ranking.page import RankingQuery, ranking_page
-from pickwell.recommend import Promoted, RecommendQuery, RecommendRequest, recommend
+from pickwell.ranking.page import RankingQuery
+from pickwell.recommend import Promoted, RecommendQuery, RecommendRequest
 from pickwell.related import RelatedQuery, related
 from pickwell.shelf import current_shelf
 from pickwell.site import DEFAULT_SITE
+from pickwell.tracking.visitors import Caller
 from pickwell_functions.web import Api, Reply, Request, json_reply
 
 handler = Api(public=True)
@@ -41,8 +46,12 @@ class TaarResults(TypedDict):
     results: list[str]
 
 
-def _recommended(request: Request, live: LiveSite, wanted: RecommendQuery) -> Listing:
-    return _counted(request, live, recommend(live, wanted))
+def _visit(request: Request, live: LiveSite) -> Visit:
+    return Visit(live, request.runtime.counters, Caller(request.source_ip, request.headers), time.time())
+
+
+def _recommended(request: Request, live: LiveSite, wanted: RecommendQuery, *, shows_list_id: bool = True) -> Listing:
+    return _counted(request, live, serve_recommendations(_visit(request, live), wanted, shows_list_id=shows_list_id))
 
 
 def _counted(request: Request, live: LiveSite, listing: Listing) -> Listing:
@@ -80,7 +89,7 @@ def get_related(request: Request, query: RelatedQuery) -> Reply:
 @handler.route("GET", "/v1/sites/<site>/rankings", reply=Listing)
 def get_rankings(request: Request, query: RankingQuery) -> Reply:
     """A page of an attribute's items, best first."""
-    return json_reply(_counted(request, request.live, ranking_page(request.live, query)))
+    return json_reply(_counted(request, request.live, serve_rankings(_visit(request, request.live), query)))
 
 
 @handler.route("GET", "/v1/api/recommendations/<client+>", reply=TaarResults)
@@ -95,7 +104,7 @@ def post_taar(request: Request, client: str, query: TaarQuery, body: TaarBody) -
     wanted = RecommendRequest(
         client=_taar_id(client), locale=query.locale, limit=_TAAR_LIMIT, promoted=body.options.promoted
     )
-    return _taar_reply(_recommended(request, request.runtime.sites[DEFAULT_SITE], wanted))
+    return _taar_reply(_recommended(request, request.runtime.sites[DEFAULT_SITE], wanted, shows_list_id=False))
 
 
 @handler.route("GET", "/taarlite/api/v1/addon_recommendations/<item_id+>", reply=TaarResults)

@@ -1,0 +1,1 @@
+"""Randomised trials on live traffic: designs, assignment, and serving each arm."""

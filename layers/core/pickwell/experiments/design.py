@@ -1,0 +1,150 @@
+"""What an experiment compares, on whom, and what counts as success."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, computed_field, model_validator
+
+from pickwell.errors import naming_fields
+from pickwell.limits import MAX_LIST_LENGTH
+from pickwell.listing import Identifier
+from pickwell.locales import locale_chain
+from pickwell.ranking.cursor import Policy as PagePolicy
+from pickwell.settings.ranking import ActionName
+from pickwell.settings.training import Preset
+
+Traffic = Literal["recommendations", "rankings"]
+Policy = Literal["curated", "ensemble", "hybrid", "model", "preset", PagePolicy]
+
+PAGE_POLICIES: Mapping[str, PagePolicy] = {policy: policy for policy in get_args(PagePolicy)}
+ANY_LOCALE = "*"
+MAX_LOCALE_LENGTH = 64
+
+_MAX_ARMS = 10
+_MAX_LOCALES = 500
+_LEAST_SHARE = 0.001
+
+
+def _normal_locale(locale: str) -> str:
+    if not (chain := locale_chain(locale)):
+        raise ValueError("a locale can't be blank")
+    return chain[0]
+
+
+Name = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_.-]{0,62}$")]
+Locale = Annotated[str, Field(max_length=MAX_LOCALE_LENGTH), AfterValidator(_normal_locale)]
+Share = Annotated[float, Field(gt=0, le=1, description="The share of eligible units that take part.")]
+Days = Annotated[float, Field(ge=0, le=36_500)]
+
+
+class Arm(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    name: Name
+    policy: Policy
+    weight: float = Field(default=1, gt=0, le=1e6, description="Arms get units in proportion to their weights.")
+    curated: dict[Locale, Annotated[tuple[Identifier, ...], Field(max_length=MAX_LIST_LENGTH)]] = Field(
+        default={},
+        max_length=_MAX_LOCALES,
+        description="For `curated` and `hybrid`: item IDs by locale, `*` for any. The editors' order follows them.",
+    )
+    version: Identifier | None = Field(default=None, description="For `model`: the version to serve.")
+    preset: Preset | None = Field(default=None, description="For `preset`: serve the newest model trained with it.")
+
+    @property
+    def traffic(self) -> Traffic:
+        return "rankings" if self.policy in PAGE_POLICIES else "recommendations"
+
+    @model_validator(mode="after")
+    def _has_what_its_policy_takes(self) -> Self:
+        if (self.policy == "model") != bool(self.version):
+            raise ValueError("the policy 'model' needs a version, and no other policy takes one")
+        if (self.policy == "preset") != bool(self.preset):
+            raise ValueError("the policy 'preset' needs a preset, and no other policy takes one")
+        if self.curated and self.policy not in ("curated", "hybrid"):
+            raise ValueError("only the policies 'curated' and 'hybrid' take curated items")
+        return self
+
+
+class Design(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    name: Name
+    arms: list[Arm] = Field(min_length=2, max_length=_MAX_ARMS, description="The first is the baseline.")
+    outcome: ActionName = Field(default="select", description="The action that counts as success.")
+    window_hours: float = Field(
+        default=24, gt=0, le=90 * 24, description="How long after a unit's first list an outcome counts."
+    )
+    coverage: Share = 1
+    locales: list[Locale] = Field(
+        default=[], max_length=_MAX_LOCALES, description="Enrol only these locales. `de` takes in `de-AT`."
+    )
+    profile_age_days: tuple[Days, Days] | None = Field(
+        default=None, description="Enrol only clients whose profile is between these many days old."
+    )
+    worthwhile_lift: float = Field(
+        default=0.1, ge=0.001, le=10, description="The smallest relative lift worth finding. 0.1 is 10%."
+    )
+
+    @property
+    def shares(self) -> list[float]:
+        total = sum(arm.weight for arm in self.arms)
+        return [arm.weight / total for arm in self.arms]
+
+    def shares_traffic_with(self, other: "Design") -> bool:
+        if self.arms[0].traffic != other.arms[0].traffic:
+            return False
+        if not self.locales or not other.locales:
+            return True
+        return any(map(self.admits_locale, other.locales)) or any(map(other.admits_locale, self.locales))
+
+    def admits_locale(self, locale: str | None) -> bool:
+        return not self.locales or any(tag in self.locales for tag in locale_chain(locale or ""))
+
+    @model_validator(mode="after")
+    def _is_one_trial(self) -> Self:
+        if len({arm.name for arm in self.arms}) < len(self.arms):
+            raise ValueError("two arms have the same name")
+        if len({arm.traffic for arm in self.arms}) > 1:
+            raise ValueError(
+                f"the policies for category pages ({', '.join(PAGE_POLICIES)}) can't be mixed with those for "
+                "recommendations"
+            )
+        if min(self.shares) < _LEAST_SHARE:
+            raise ValueError(f"each arm's weight must be at least {_LEAST_SHARE:.1%} of the total")
+        if self.profile_age_days and self.profile_age_days[0] >= self.profile_age_days[1]:
+            raise ValueError("profile_age_days is the youngest age, then a greater one")
+        return self
+
+
+class Coverage(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    coverage: Share
+
+
+class Experiment(Design):
+    """A design that was started. Only its coverage and the models of its preset arms change afterwards."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    id: str
+    started: float
+    stopped: float | None = None
+    models: dict[str, str] = Field(default={}, description="The model version of each arm that has its own.")
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def traffic(self) -> Traffic:
+        return self.arms[0].traffic
+
+
+def paper_design(name: str, curated: Mapping[str, Sequence[str]] | None = None) -> Design:
+    """The trial of Lopatka et al. (2019), section 3.2. Without `curated`, the editors' order is the curated list."""
+    arms = [
+        {"name": "control", "policy": "curated", "weight": 0.25, "curated": curated or {}},
+        {"name": "ensemble", "policy": "ensemble", "weight": 0.25},
+        {"name": "hybrid", "policy": "hybrid", "weight": 0.5, "curated": curated or {}},
+    ]
+    with naming_fields():
+        return Design.model_validate({"name": name, "arms": arms, "outcome": "install"})

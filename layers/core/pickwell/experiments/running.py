@@ -1,0 +1,74 @@
+"""The running experiments as request paths see them."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from pickwell.errors import UnavailableError
+from pickwell.experiments.assignment import Assigner
+from pickwell.experiments.design import Arm, Experiment, Traffic
+from pickwell.experiments.lifecycle import ExperimentList, experiments_document
+from pickwell.live import LiveSite
+from pickwell.scoring.model import Model
+from pickwell.shelf import Shelf, current_shelf
+from pickwell.site import Registration, Site
+from pickwell.versions import Loaded, Versions
+
+logger = logging.getLogger(__name__)
+
+
+class Running(NamedTuple):
+    listed: ExperimentList
+    models: Mapping[str, Loaded[Model]]
+    """By version. One that would not load is missing."""
+
+
+def _follow(site: Site) -> Callable[[], Running]:
+    read_list, versions = experiments_document(site).follow(), Versions(site, "models")
+    held = Running(ExperimentList(), {})
+
+    def read() -> Running:
+        nonlocal held
+        listed, models = read_list(), {}
+        for version in {version for experiment in listed.running() for version in experiment.models.values()}:
+            try:
+                models[version] = held.models.get(version) or Loaded(version, versions.load(version, Model))
+            except UnavailableError as error:
+                logger.error("%s", error)
+        if listed is not held.listed or models.keys() != held.models.keys():
+            held = Running(listed, models)
+        return held
+
+    return read
+
+
+def _assigners(running: Running, registration: Registration) -> dict[Traffic, list[Assigner]]:
+    by_traffic: dict[Traffic, list[Assigner]] = {"recommendations": [], "rankings": []}
+    for experiment in running.listed.running():
+        by_traffic[experiment.traffic].append(Assigner(experiment, registration.secret.encode()))
+    return by_traffic
+
+
+def running_on(live: LiveSite, traffic: Traffic) -> Sequence[Assigner]:
+    """Reads nothing while no experiment runs: the registration, which every request holds anyway, says so."""
+    registration = live.registration
+    if not registration.experiments:
+        return ()
+    return live.derive(_assigners, live.watch(_follow), registration)[traffic]
+
+
+class _Shelves:
+    """The shelves that arms serve from, each lined up once."""
+
+    def __init__(self, usual: Shelf, running: Running) -> None:
+        self.usual = usual
+        self.without_model = Shelf(usual.stock, usual.settings, None, usual.rankings)
+        self.by_version = {version: usual.with_model(model) for version, model in running.models.items()}
+        self.stand_in = Shelf(usual.stock, usual.settings, usual.model, usual.rankings, "model_unavailable")
+
+
+def shelf_for(live: LiveSite, experiment: Experiment, arm: Arm) -> Shelf:
+    shelves = live.derive(_Shelves, current_shelf(live), live.watch(_follow))
+    if version := experiment.models.get(arm.name):
+        return shelves.by_version.get(version, shelves.stand_in)
+    return shelves.without_model if arm.policy == "curated" else shelves.usual
