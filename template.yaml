@@ -7,7 +7,7 @@ Parameters:
   RequestsPerSecond: {Type: Number, Default: 500, MinValue: 1, Description: What each route takes before it answers 429.}
   LogDays: {Type: Number, Default: 30, AllowedValues: [7, 14, 30, 90, 365], Description: Days that logs are kept.}
   LambdaClients: {Type: Number, Default: 3000000, MinValue: 0, Description: A site with more clients trains on AWS Batch.}
-  LambdaMegabytes: {Type: Number, Default: 1000, MinValue: 0, Description: Ranking or importing more data than this runs on AWS Batch.}
+  LambdaMegabytes: {Type: Number, Default: 250, MinValue: 0, Description: Ranking or importing more data than this runs on AWS Batch.}
 
 Conditions:
   MailsAlarms: !Not [!Equals [!Ref AlarmEmail, ""]]
@@ -53,7 +53,7 @@ Resources:
           # Jobs purge what they have taken in. These rules catch what no job could read.
           - {Id: inbox, Status: Enabled, Prefix: inbox/, ExpirationInDays: 30, NoncurrentVersionExpiration: {NoncurrentDays: 1}}
           - {Id: set-aside, Status: Enabled, Prefix: set-aside/, ExpirationInDays: 30, NoncurrentVersionExpiration: {NoncurrentDays: 1}}
-          - {Id: drop, Status: Enabled, Prefix: drop/, ExpirationInDays: 14, NoncurrentVersionExpiration: {NoncurrentDays: 1}}
+          - {Id: drop, Status: Enabled, Prefix: drop/, ExpirationInDays: 7, NoncurrentVersionExpiration: {NoncurrentDays: 1}}
 
   BucketPolicy:
     Type: AWS::S3::BucketPolicy
@@ -170,6 +170,7 @@ Resources:
         - !Ref RankDataPolicy
         - Statement:
             - {Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !Ref AdminSecret}
+            - {Effect: Allow, Action: "firehose:PutRecord", Resource: !GetAtt Stream.Arn}
             - {Effect: Allow, Action: "lambda:InvokeFunction", Resource: [!GetAtt RankFunction.Arn, !GetAtt TrainFunction.Arn]}
 
   RankFunction:

@@ -1,14 +1,20 @@
-"""Starting a job in the background: another Lambda function on a stack, another process on one machine."""
+"""Starting a job in the background: another Lambda function on a stack, another process on one machine.
+
+`python -m pickwell_functions.launch JOB [SITE]` is that process, and the AWS Batch container's command too.
+"""
 
 import importlib
-import json
 import os
 import subprocess
 import sys
 import threading
 import time
+from functools import cache
+from typing import Any
 
-from pickwell.errors import PickwellError
+from pydantic import BaseModel
+
+from pickwell.errors import PickwellError, UnavailableError, naming_fields
 from pickwell.jobs import JobName, JobResult, job_document
 from pickwell.site import Site
 from pickwell_functions.runtime import Runtime
@@ -17,20 +23,48 @@ from pickwell_functions.runtime import Runtime
 _FUNCTIONS: dict[JobName, str] = {"train": "train", "evaluate": "train", "rank": "rank", "import": "rank"}
 
 
+class JobRequest(BaseModel):
+    """The event that the rank and train functions take."""
+
+    job: JobName
+    site: str | None = None
+    """None stands for every site."""
+    taken_in: bool = False
+    """The sender has just taken in the inbox."""
+
+
 def start_job(runtime: Runtime, job: JobName, site: Site) -> None:
     """Returns at once. The job's document shows how it goes."""
     job_document(site, job).write(JobResult(state="queued", started=time.time()))
     if "PICKWELL_BUCKET" not in runtime.environ:
         threading.Thread(target=run_locally(runtime, job, site.name).wait, daemon=True).start()
         return
-    import boto3
+    try:
+        invoke(runtime, JobRequest(job=job, site=site.name))
+    except UnavailableError as error:
+        record_not_started(site, job, error)
+        raise
 
+
+def record_not_started(site: Site, job: JobName, error: PickwellError) -> None:
+    now = time.time()
+    job_document(site, job).write(JobResult(state="failed", started=now, finished=now, message=str(error)))
+
+
+@cache
+def _lambda_client(runtime: Runtime) -> Any:
+    from pickwell.storage.aws import aws_client
+
+    return aws_client("lambda")
+
+
+def invoke(runtime: Runtime, request: JobRequest) -> None:
+    """Queue the request for its function. Lambda may deliver it twice, which every job tolerates."""
     from pickwell.storage.aws_errors import aws_failures
 
-    function = runtime.environ[f"PICKWELL_{_FUNCTIONS[job].upper()}_FUNCTION"]
+    function = runtime.environ[f"PICKWELL_{_FUNCTIONS[request.job].upper()}_FUNCTION"]
     with aws_failures("Lambda"):
-        payload = json.dumps({"job": job, "site": site.name})
-        boto3.client("lambda").invoke(FunctionName=function, InvocationType="Event", Payload=payload)
+        _lambda_client(runtime).invoke(FunctionName=function, InvocationType="Event", Payload=request.model_dump_json())
 
 
 def run_locally(runtime: Runtime, job: JobName, site: str | None) -> subprocess.Popen[bytes]:
@@ -38,15 +72,16 @@ def run_locally(runtime: Runtime, job: JobName, site: str | None) -> subprocess.
     return subprocess.Popen(command, env=runtime.environ, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
 
 
-def _main(job: JobName, site: str | None = None) -> None:
+def _main(arguments: list[str]) -> None:
     # Visitors come first on a shared machine.
     os.nice(10)
-    handler = importlib.import_module(f"pickwell_functions.{_FUNCTIONS[job]}").handler
     try:
-        handler({"job": job, "site": site}, None)
+        with naming_fields():
+            request = JobRequest.model_validate(dict(zip(("job", "site"), arguments, strict=False)))
+        importlib.import_module(f"pickwell_functions.{_FUNCTIONS[request.job]}").handler(request.model_dump(), None)
     except PickwellError as error:
-        sys.exit(f"{job} failed: {error}")
+        sys.exit(f"{' '.join(arguments)} failed: {error}")
 
 
 if __name__ == "__main__":
-    _main(*sys.argv[1:])  # type: ignore[arg-type]
+    _main(sys.argv[1:])

@@ -15,6 +15,7 @@ from pickwell.live import LiveSites
 from pickwell.storage.opening import open_store
 
 _DEFAULT_REFRESH_SECONDS = 10
+_PACKAGES = ("pickwell", "pickwell_training", "pickwell_functions")
 
 
 class Runtime:
@@ -24,8 +25,9 @@ class Runtime:
         refresh_seconds = float(environ.get("PICKWELL_REFRESH_SECONDS", _DEFAULT_REFRESH_SECONDS))
         # An owner must see their own change at once, whichever process made it.
         self.sites = LiveSites(self.store, refresh_seconds if visitor_waits else 0)
+        self.on_lambda = "AWS_LAMBDA_FUNCTION_NAME" in environ
         self.metrics = None
-        if "AWS_LAMBDA_FUNCTION_NAME" in environ:
+        if self.on_lambda:
             self.metrics = EphemeralMetrics(namespace="Pickwell", service=environ.get("PICKWELL_STACK", "pickwell"))
             logger = Logger(service="pickwell")
             copy_config_to_registered_loggers(logger, include={logging.getLogger(name).name for name in _PACKAGES})
@@ -51,9 +53,6 @@ class Runtime:
         self.counters.flush_if_due()
         if self.metrics and self.metrics.metric_set:
             self.metrics.flush_metrics()
-
-
-_PACKAGES = ("pickwell", "pickwell_training", "pickwell_functions")
 
 
 @cache

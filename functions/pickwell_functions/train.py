@@ -1,25 +1,24 @@
-"""The train function. The weekly schedule names no site, and then every site is trained."""
+"""The train function: trains or evaluates one site, or every site when the event names none."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
-from pickwell.jobs import for_each_site, recorded
-from pickwell.site import Site, open_site
-from pickwell_functions.runtime import current_runtime
+from pickwell.site import Site
+from pickwell_functions.dispatch import job_call
+from pickwell_functions.runtime import Runtime
+from pickwell_training.evaluation.job import evaluate_recommendations
 from pickwell_training.train import train
 
+if TYPE_CHECKING:
+    from pickwell.storage.dynamodb import DynamoRecords
 
-def _train(site: Site) -> None:
-    with recorded(site, "train") as result:
-        report = train(site)
-        result.message = f"Published {report.version}" if report.version else "A newer model was published meanwhile"
+
+def _too_many_clients(runtime: Runtime, site: Site) -> str | None:
+    limit, table = int(runtime.environ["PICKWELL_LAMBDA_CLIENTS"]), cast("DynamoRecords", site.store.records)
+    if table.holds_more_than(site.profiles.space, limit):
+        return f"{site.name} has over {limit:,} clients (the stack's LambdaClients)"
+    return None
 
 
 def handler(event: dict[str, Any], context: object) -> None:
-    runtime = current_runtime(visitor_waits=False)
-    try:
-        if name := event.get("site"):
-            _train(open_site(runtime.store, name))
-        else:
-            for_each_site(runtime.store, _train)
-    finally:
-        runtime.finish_invocation()
+    with job_call(event, context, "train", "evaluate") as call:
+        call.run(train if call.request.job == "train" else evaluate_recommendations, _too_many_clients)

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from functools import cache
+from typing import Any
 
-import boto3
+import botocore.session
 from botocore import xform_name
 from botocore.config import Config
 
@@ -14,30 +15,40 @@ from pickwell.storage.firehose import FirehoseSink
 from pickwell.storage.ports import Store
 from pickwell.storage.s3 import S3Blobs
 
-_PATIENT = Config(max_pool_connections=PARALLEL_WRITES, retries={"mode": "standard", "total_max_attempts": 10})
+_PATIENT = Config(
+    connect_timeout=5, max_pool_connections=PARALLEL_WRITES, retries={"mode": "standard", "total_max_attempts": 10}
+)
 _BRISK = Config(connect_timeout=1, read_timeout=2, retries={"mode": "standard", "total_max_attempts": 2})
 # TAAR's caller gives up after a second, and a list without the profile beats none.
 _AT_ONCE = Config(connect_timeout=0.3, read_timeout=0.4, retries={"mode": "standard", "total_max_attempts": 1})
 
 
+def aws_client(service: Any) -> Any:
+    """A client for work that no visitor waits on."""
+    return botocore.session.get_session().create_client(service, config=_PATIENT)
+
+
 def open_stack(names: Mapping[str, str], *, visitor_waits: bool) -> Store:
     """`names` holds the variables that the template gives each function. Clients are made on first use."""
-    session = boto3.Session()
+    # Plain botocore: boto3 would add its transfer manager to every cold start.
+    session: Any = botocore.session.get_session()
     transfers, lookups = (_BRISK, _AT_ONCE) if visitor_waits else (_PATIENT, _PATIENT)
-    dynamodb = cache(lambda: session.client("dynamodb", config=lookups))
+    s3 = cache(lambda: session.create_client("s3", config=transfers))
+    dynamodb = cache(lambda: session.create_client("dynamodb", config=lookups))
+    firehose = cache(lambda: session.create_client("firehose", config=transfers))
     return Store(
-        blobs=S3Blobs(cache(lambda: session.client("s3", config=transfers)), names["PICKWELL_BUCKET"]),
+        blobs=S3Blobs(s3, names["PICKWELL_BUCKET"]),
         records=DynamoRecords(dynamodb, names["PICKWELL_RECORDS_TABLE"]),
         ephemeral=DynamoRecords(dynamodb, names["PICKWELL_EPHEMERAL_TABLE"]),
-        events=FirehoseSink(cache(lambda: session.client("firehose", config=transfers)), names["PICKWELL_STREAM"]),
+        events=FirehoseSink(firehose, names["PICKWELL_STREAM"]),
     )
 
 
 def stack_variables(stack: str) -> dict[str, str]:
     """A stack's outputs as the variables that its functions get: `RecordsTable` is `PICKWELL_RECORDS_TABLE`."""
     with aws_failures("CloudFormation"):
-        outputs = boto3.client("cloudformation").describe_stacks(StackName=stack)["Stacks"][0].get("Outputs", [])
+        outputs = aws_client("cloudformation").describe_stacks(StackName=stack)["Stacks"][0].get("Outputs", [])
     variables = {f"PICKWELL_{xform_name(output['OutputKey']).upper()}": output["OutputValue"] for output in outputs}
-    if "PICKWELL_BUCKET" not in variables:
+    if "PICKWELL_RECORDS_TABLE" not in variables:
         raise NotFoundError(f"the stack {stack!r} is not a finished Pickwell deployment")
     return variables

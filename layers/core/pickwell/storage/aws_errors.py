@@ -1,9 +1,8 @@
-"""Turns boto3's failures into Pickwell's."""
+"""Turns botocore's failures into Pickwell's."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from boto3.exceptions import Boto3Error
 from botocore.exceptions import BotoCoreError, ClientError
 
 from pickwell.errors import UnavailableError
@@ -13,9 +12,14 @@ from pickwell.errors import UnavailableError
 def aws_failures(service: str) -> Iterator[None]:
     try:
         yield
-    except (Boto3Error, BotoCoreError, ClientError) as error:
+    except (BotoCoreError, ClientError) as error:
         raise UnavailableError(f"{service} failed: {error}") from error
 
 
 def error_code(error: ClientError) -> str:
     return error.response.get("Error", {}).get("Code", "")
+
+
+def was_retried(error: ClientError) -> bool:
+    """When a reply is lost, botocore sends the write again. A conditional one then loses to itself."""
+    return bool(error.response.get("ResponseMetadata", {}).get("RetryAttempts"))

@@ -5,12 +5,13 @@ import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, Literal
 
 from botocore.exceptions import ClientError
 
 from pickwell.errors import UnavailableError
-from pickwell.storage.aws_errors import aws_failures, error_code
+from pickwell.storage.aws_errors import aws_failures, error_code, was_retried
 from pickwell.storage.ports import Swap
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ PARALLEL_WRITES = 32
 _SHARDS = 16
 _READ_BATCH = 100
 _DELETE_BATCH = 25
-_BATCH_TRIES = 9
+_MOST_STALLS = 8
 _COUNTER = "n:"
 
 _Row = dict[str, Any]
@@ -42,13 +43,17 @@ def _counters(row: _Row) -> dict[str, int]:
 
 def _until_done(call: Callable[..., Any], request: _Row, leftover: str) -> Iterator[_Row]:
     """Repeat a batch call with the part that DynamoDB left unprocessed, and yield each reply."""
-    for attempt in range(_BATCH_TRIES):
+    stalls = 0
+    while stalls <= _MOST_STALLS:
         with aws_failures("DynamoDB"):
             reply = call(RequestItems=request)
         yield reply
-        if not (request := reply.get(leftover)):
+        if not (rest := reply.get(leftover)):
             return
-        time.sleep(random.uniform(0, 0.025 * 2**attempt))
+        # Large items come a few at a time, so only a round that gets nowhere counts against the batch.
+        stalls = stalls + 1 if rest == request else 0
+        request = rest
+        time.sleep(random.uniform(0, 0.025 * 2**stalls))
     raise UnavailableError("DynamoDB failed: it kept throttling a batch")
 
 
@@ -72,21 +77,29 @@ class DynamoRecords:
     def get_many(self, space: str, keys: Sequence[str]) -> dict[str, bytes]:
         return {row["sk"]["S"]: row["value"]["B"] for row in self._rows(space, keys)}
 
-    def scan(self, space: str) -> Iterator[tuple[str, bytes]]:
+    def _pages(self, space: str, shard: int, select: Literal["ALL_ATTRIBUTES", "COUNT"]) -> Iterator[Any]:
         with aws_failures("DynamoDB"):
-            for shard in range(_SHARDS):
-                pages = (
-                    self._client()
-                    .get_paginator("query")
-                    .paginate(
-                        TableName=self._table,
-                        KeyConditionExpression="pk = :pk",
-                        ExpressionAttributeValues={":pk": {"S": f"{space}#{shard}"}},
-                        ConsistentRead=True,
-                    )
+            yield from (
+                self._client()
+                .get_paginator("query")
+                .paginate(
+                    TableName=self._table,
+                    KeyConditionExpression="pk = :pk",
+                    ExpressionAttributeValues={":pk": {"S": f"{space}#{shard}"}},
+                    ConsistentRead=True,
+                    Select=select,
                 )
-                for page in pages:
-                    yield from ((row["sk"]["S"], row["value"]["B"]) for row in page["Items"] if _is_live(row))
+            )
+
+    def scan(self, space: str) -> Iterator[tuple[str, bytes]]:
+        for shard in range(_SHARDS):
+            for page in self._pages(space, shard, "ALL_ATTRIBUTES"):
+                yield from ((row["sk"]["S"], row["value"]["B"]) for row in page["Items"] if _is_live(row))
+
+    def holds_more_than(self, space: str, limit: int) -> bool:
+        """An estimate, from counting one shard for as long as it takes to tell."""
+        counts = (page["Count"] for page in self._pages(space, 0, "COUNT"))
+        return any(counted * _SHARDS > limit for counted in accumulate(counts))
 
     def swap(self, space: str, swap: Swap, expires: float | None = None) -> bool:
         row = _address(space, swap.key) | {"value": {"B": swap.new}}
@@ -106,11 +119,13 @@ class DynamoRecords:
                     ConditionExpression=condition,
                     ExpressionAttributeNames={"#value": "value", "#expires": "expires"},
                     ExpressionAttributeValues=values,
+                    ReturnValuesOnConditionCheckFailure="ALL_OLD",
                 )
             except ClientError as error:
                 if error_code(error) != "ConditionalCheckFailedException":
                     raise
-                return False
+                reply: Mapping[str, Any] = error.response
+                return was_retried(error) and reply.get("Item", {}).get("value") == row["value"]
         return True
 
     def swap_many(self, space: str, swaps: Sequence[Swap]) -> list[str]:
@@ -121,6 +136,8 @@ class DynamoRecords:
             return [swap.key for swap, done in zip(swaps, swapped, strict=True) if not done]
 
     def add(self, space: str, key: str, amounts: Mapping[str, int], expires: float) -> dict[str, int]:
+        if not amounts:
+            return {}
         numbered = list(enumerate(amounts.items()))
         with aws_failures("DynamoDB"):
             reply = self._client().update_item(

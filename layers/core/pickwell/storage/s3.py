@@ -1,5 +1,7 @@
 """Blobs in an S3 bucket."""
 
+import random
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,7 +9,8 @@ from typing import TYPE_CHECKING
 from botocore.exceptions import ClientError
 
 from pickwell.errors import UnavailableError
-from pickwell.storage.aws_errors import aws_failures, error_code
+from pickwell.storage.aws_errors import aws_failures, error_code, was_retried
+from pickwell.storage.folder import disk_failures
 from pickwell.storage.ports import Blob, BlobInfo
 
 if TYPE_CHECKING:
@@ -16,7 +19,8 @@ if TYPE_CHECKING:
 
 _DELETE_BATCH = 1000
 _ABSENT = ("NoSuchKey", "404")
-_LOST_THE_RACE = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
+_LOST_THE_RACE = ("PreconditionFailed", "NoSuchKey")
+_CONFLICT_TRIES = 5
 
 
 class S3Blobs:
@@ -43,23 +47,27 @@ class S3Blobs:
             self._client().put_object(Bucket=self._bucket, Key=key, Body=data)
 
     def swap(self, key: str, etag: str | None, data: bytes) -> bool:
-        with aws_failures("S3"):
-            try:
-                if etag is None:
-                    self._client().put_object(Bucket=self._bucket, Key=key, Body=data, IfNoneMatch="*")
-                else:
-                    self._client().put_object(Bucket=self._bucket, Key=key, Body=data, IfMatch=etag)
-            except ClientError as error:
-                if error_code(error) not in _LOST_THE_RACE:
-                    raise
-                # When a reply is lost, boto3 sends the write again, and it then loses to itself.
-                was_retried = error.response.get("ResponseMetadata", {}).get("RetryAttempts")
-                return bool(was_retried and (stored := self.get(key)) and stored.data == data)
-        return True
+        for attempt in range(_CONFLICT_TRIES):
+            with aws_failures("S3"):
+                try:
+                    if etag is None:
+                        self._client().put_object(Bucket=self._bucket, Key=key, Body=data, IfNoneMatch="*")
+                    else:
+                        self._client().put_object(Bucket=self._bucket, Key=key, Body=data, IfMatch=etag)
+                    return True
+                except ClientError as error:
+                    if error_code(error) in _LOST_THE_RACE:
+                        return bool(was_retried(error) and (stored := self.get(key)) and stored.data == data)
+                    # A conflict says that another write was under way, and not that it won.
+                    if error_code(error) != "ConditionalRequestConflict":
+                        raise
+            time.sleep(random.uniform(0, 0.05 * 2**attempt))
+        raise UnavailableError(f"S3 failed: other writes to {key} kept getting in the way")
 
     def upload(self, key: str, source: Path) -> None:
-        with aws_failures("S3"):
-            self._client().upload_file(str(source), self._bucket, key)
+        """One request takes up to 5 GB."""
+        with disk_failures(), aws_failures("S3"), source.open("rb") as file:
+            self._client().put_object(Bucket=self._bucket, Key=key, Body=file)
 
     def download(self, key: str, target: Path) -> bool:
         with aws_failures("S3"):
@@ -70,8 +78,9 @@ class S3Blobs:
                 if error_code(error) in _ABSENT:
                     return False
                 raise
-            with target.open("wb") as file:
-                file.writelines(body.iter_chunks(1 << 20))
+        # Some of botocore's failures are OSErrors too, so the inner block must see them first.
+        with disk_failures(), aws_failures("S3"), target.open("wb") as file:
+            file.writelines(body.iter_chunks(1 << 20))
         return True
 
     def list(self, prefix: str) -> Iterator[BlobInfo]:

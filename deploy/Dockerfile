@@ -1,0 +1,15 @@
+# The AWS Batch image. Build it from the project's root: docker build --platform linux/arm64 -f deploy/Dockerfile .
+FROM python:3.13-slim
+
+WORKDIR /pickwell
+COPY pyproject.toml README.md requirements.txt ./
+COPY layers layers
+COPY training training
+COPY functions functions
+COPY cli cli
+RUN pip install --no-cache-dir --constraint requirements.txt . && useradd --create-home pickwell
+
+USER pickwell
+WORKDIR /home/pickwell
+# Its arguments are the job and, unless it is for every site, the site.
+ENTRYPOINT ["python", "-m", "pickwell_functions.launch"]

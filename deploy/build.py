@@ -1,0 +1,106 @@
+"""Builds the layer or one function for Lambda, without Docker. Run through deploy/Makefile, under Python 3.13."""
+
+import compileall
+import gzip
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from py_compile import PycInvalidationMode
+from typing import Any
+
+ROOT = Path(__file__).parents[1]
+LAYER = "CoreLayer"
+_HANDLERS, _TRAINING = "functions/pickwell_functions", "training/pickwell_training"
+_FILE_LIBRARIES = ["charset-normalizer", "duckdb", "numpy", "python-calamine", "tzdata"]
+
+# Each part's own folders, and the libraries that it adds to the layer's.
+PARTS = {
+    LAYER: (["layers/core/pickwell"], ["aws-lambda-powertools", "boto3", "crawler-user-agents", "orjson", "pydantic"]),
+    "RecommendFunction": ([_HANDLERS], ["numpy"]),
+    "TrackFunction": ([_HANDLERS], []),
+    "AdminFunction": ([_HANDLERS, _TRAINING], [*_FILE_LIBRARIES, "jinja2", "python-multipart"]),
+    "RankFunction": ([_HANDLERS, _TRAINING], _FILE_LIBRARIES),
+    "TrainFunction": ([_HANDLERS, _TRAINING], ["implicit", "numpy", "scipy", "threadpoolctl"]),
+}
+SERVICES = {"batch", "dynamodb", "firehose", "lambda", "s3", "secretsmanager"}
+
+# Lambda allows a function and its layers 250 MiB together, unzipped.
+_LAYER_MIB = 45
+_FUNCTION_MIB = 250 - _LAYER_MIB
+
+
+def _uv_pip(arguments: list[str], requirements: Iterable[str], architecture: str) -> str:
+    platform = ["--python", sys.executable, "--python-platform", f"{architecture}-manylinux_2_34"]
+    command = [os.environ["UV"], "pip", *arguments, *platform, "--only-binary=:all:"]
+    return subprocess.run(command, input="\n".join(requirements), stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def _pins(libraries: list[str], architecture: str) -> set[str]:
+    arguments = ["compile", "-", "--no-header", "--no-annotate", "--constraint", str(ROOT / "requirements.txt")]
+    return set(_uv_pip(arguments, libraries, architecture).split()) if libraries else set()
+
+
+def _install(part: str, target: Path, architecture: str) -> None:
+    folders, libraries = PARTS[part]
+    pins = _pins(libraries, architecture)
+    if part != LAYER:
+        pins -= _pins(PARTS[LAYER][1], architecture)
+    if pins:
+        options = ["--quiet", "--no-deps", "--link-mode=copy", "--target", str(target)]
+        _uv_pip(["install", "--requirements", "-", *options], pins, architecture)
+    for unused in [target / "bin", *target.rglob("tests")]:
+        shutil.rmtree(unused, ignore_errors=True)
+    for stub in list(target.rglob("*.pyi")):
+        stub.unlink()
+    for folder in folders:
+        shutil.copytree(ROOT / folder, target / Path(folder).name, ignore=shutil.ignore_patterns("__pycache__"))
+
+
+def _without_documentation(node: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in node.items() if not (key == "documentation" and isinstance(value, str))}
+
+
+def _trim_botocore(data: Path) -> None:
+    """Every cold start parses these descriptions of AWS, so keep just the services in use, without their manuals."""
+    for service in [folder for folder in data.iterdir() if folder.is_dir() and folder.name not in SERVICES]:
+        shutil.rmtree(service)
+    for packed in list(data.rglob("*.json.gz")):
+        packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
+        packed.unlink()
+    for file in data.rglob("service-2.json"):
+        file.write_text(json.dumps(json.loads(file.read_bytes(), object_hook=_without_documentation)))
+    endpoints = json.loads((data / "endpoints.json").read_bytes())
+    for partition in endpoints["partitions"]:
+        partition["services"] = {name: found for name, found in partition["services"].items() if name in SERVICES}
+    (data / "endpoints.json").write_text(json.dumps(endpoints))
+
+
+def check_size(part: str, target: Path) -> str:
+    size = sum(file.stat().st_size for file in target.rglob("*") if file.is_file()) / 2**20
+    limit = _LAYER_MIB if part == LAYER else _FUNCTION_MIB
+    report = f"{part} takes {size:.0f} MiB, of the {limit} MiB that it may"
+    if size > limit:
+        sys.exit(report)
+    return report
+
+
+def build(part: str, artifacts: Path, architecture: str) -> None:
+    if sys.version_info[:2] != (3, 13):
+        sys.exit(f"Lambda runs Python 3.13, and would ignore the bytecode of {sys.executable}")
+    target, home = (artifacts / "python", "/opt/python") if part == LAYER else (artifacts, "/var/task")
+    _install(part, target, architecture)
+    if part == LAYER:
+        _trim_botocore(target / "botocore/data")
+    # Zipping changes file times, and Lambda's disk is read-only: bytecode that checked its source would never be used.
+    unchecked = PycInvalidationMode.UNCHECKED_HASH
+    if not compileall.compile_dir(target, ddir=home, quiet=1, workers=0, invalidation_mode=unchecked):
+        sys.exit(f"{part} did not compile")
+    print(check_size(part, target))
+
+
+if __name__ == "__main__":
+    build(sys.argv[1], Path(sys.argv[2]), sys.argv[3])
