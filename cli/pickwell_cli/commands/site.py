@@ -1,12 +1,11 @@
 """`settings`, `item`, `client` and `sites`."""
 
 import json
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
-from pickwell.errors import InvalidInputError, NotFoundError
+from pickwell.errors import InvalidInputError
 from pickwell_cli.session import print_json, say, session
 
 app = typer.Typer()
@@ -84,19 +83,16 @@ def secret(context: typer.Context) -> None:
 @client.command("show")
 def show_client(context: typer.Context, client_id: Id) -> None:
     """Print all that is stored in a client's profile. Takes an ID or a key."""
-    site = session(context).site()
-    key = site.key_of(client_id)
-    if (profile := site.profiles.get(key)) is None:
-        raise NotFoundError("that client was forgotten" if site.profiles.standing([key]) else "there is no such client")
-    print_json({"client_key": key, **asdict(profile)})
+    from pickwell.clients import find_client
+
+    print_json(find_client(session(context).site(), client_id).model_dump())
 
 
 @client.command()
 def forget(context: typer.Context, client_id: Id) -> None:
     """Erase a client for good: no later import or event brings them back. Takes an ID or a key."""
-    site = session(context).site()
-    key = site.key_of(client_id)
-    had_profile = site.profiles.standing([key]).get(key)
-    site.profiles.forget(key)
+    from pickwell.clients import forget_client
+
+    had_profile = forget_client(session(context).site(), client_id).had_profile
     say("The profile is erased." if had_profile else "That client had no profile, and now never will.")
     say("The next rank run takes their key out of the event archive.")

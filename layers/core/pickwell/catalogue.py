@@ -10,6 +10,8 @@ from pickwell.errors import NotFoundError, TooLargeError
 from pickwell.limits import MAX_ATTRIBUTES, MAX_ITEMS
 
 CATALOGUE_FORMAT = 1
+HIDDEN_BY = "hidden_by"
+"""The extra column that marks an item as hidden by a full feed, so that a later feed can show it again."""
 
 
 class Item(NamedTuple):
@@ -64,7 +66,9 @@ class Catalogue:
                 self.attributes[name] = Attribute(name)
 
     def set_hidden(self, item_id: str, *, hidden: bool) -> None:
-        self.put(self.item(item_id)._replace(hidden=hidden))
+        """An editor's choice, which no later feed undoes."""
+        item = self.item(item_id)
+        self.put(item._replace(hidden=hidden, extra={n: text for n, text in item.extra.items() if n != HIDDEN_BY}))
 
     def delete(self, item_id: str) -> None:
         del self.items[self.item(item_id).item_id]

@@ -11,6 +11,8 @@ from pickwell.exploration import offer_new_items
 from pickwell.limits import MAX_FEATURES, MAX_ITEMS_PER_CLIENT, MAX_LIST_LENGTH, MAX_TEXT_LENGTH
 from pickwell.listing import Identifier, Limit, Listing
 from pickwell.live import LiveSite
+from pickwell.names import plain_category
+from pickwell.ranking.wilson import wilson_lift
 from pickwell.selection import Selection, as_listing, diverse
 from pickwell.shelf import Shelf, current_shelf
 from pickwell.viewers import Viewer, look_up, viewer
@@ -19,13 +21,13 @@ from pickwell.viewers import Viewer, look_up, viewer
 _SCORES_AT_ONCE = 100_000
 
 
-def _flag_as_text(value: object) -> object:
-    return str(value).lower() if isinstance(value, bool) else value
+def _spelled_as_imported(value: object) -> object:
+    return plain_category(str(value)) if isinstance(value, str | bool) else value
 
 
 FeatureValue = Annotated[
     Annotated[str, Field(max_length=MAX_TEXT_LENGTH)] | float | None,
-    BeforeValidator(_flag_as_text, json_schema_input_type=str | float | bool | None),
+    BeforeValidator(_spelled_as_imported, json_schema_input_type=str | float | bool | None),
 ]
 Promoted = Annotated[list[Identifier | tuple[Identifier, float]], Field(max_length=MAX_LIST_LENGTH)]
 
@@ -102,16 +104,15 @@ def _score(shelf: Shelf, asks: Sequence[Ask]) -> list[_Scored]:
 
 
 def _with_wilson_scores(shelf: Shelf, attribute: str, scored: _Scored) -> _Scored:
-    """What visitors did on the attribute's page can at most double an item's score."""
     if shelf.rankings is None:
         return scored
     wilson = np.zeros(len(shelf.stock) + 1, dtype=np.float32)
     wilson[shelf.members(attribute).judged] = shelf.rankings.value.verdicts(attribute).score
-    if (top := wilson.max()) <= 0:
+    if not wilson.any():
         return scored
     if shelf.model is None:
         return _Scored(wilson[:-1], "ranking", {})
-    lift = 1 + wilson[:-1] / top
+    lift = wilson_lift(wilson[:-1])
     shares = {name: share / lift for name, share in scored.shares.items()}
     return _Scored(scored.values * lift, scored.source, shares | {"wilson": 1 - 1 / lift} if shares else {})
 

@@ -1,0 +1,43 @@
+"""`evaluate`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from pickwell.errors import InvalidInputError
+from pickwell_cli.session import say, session
+
+app = typer.Typer()
+
+
+@app.command()
+def evaluate(
+    context: typer.Context,
+    only: Annotated[Literal["recommendations", "rankings"] | None, typer.Option(help="Skip the other half.")] = None,
+    preset: Annotated[Literal["default", "paper"] | None, typer.Option(help="Instead of the site's own.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write one page, with plots.")] = None,
+    apply_weights: Annotated[
+        Literal["precision", "recall", "f1"] | None,
+        typer.Option(help="Evaluate the rankings only, and save the action weights derived from this measure."),
+    ] = None,
+) -> None:
+    """Measure recommendations on held-out clients, and rankings against editors' labels."""
+    from pickwell_cli.reports import deliver
+    from pickwell_training.evaluation.job import evaluate_recommendations
+    from pickwell_training.evaluation.whole import WholeEvaluation, whole_outline
+    from pickwell_training.ranking import evaluation as ranking
+
+    site, result = session(context).site(), WholeEvaluation()
+    if only != "rankings" and not apply_weights:
+        result.recommendations = evaluate_recommendations(site, preset, say)
+    if only != "recommendations" or apply_weights:
+        result.rankings = ranking.evaluate_rankings(site)
+    deliver(whole_outline(result), result, as_json=as_json, html=html)
+    if apply_weights and result.rankings:
+        derived = {row.derived_from: row.weights for row in result.rankings.derived}
+        if apply_weights not in derived:
+            raise InvalidInputError(f"no weights could be derived. {result.rankings.skipped or ''}".strip())
+        ranking.apply_weights(site, derived[apply_weights])
+        say("Saved the weights. The next rank run applies them to all history.")

@@ -1,0 +1,19 @@
+"""Recommendations and rankings in one report."""
+
+from pydantic import BaseModel
+
+from pickwell_training.evaluation.rankings_report import ranking_sections
+from pickwell_training.evaluation.report import outline
+from pickwell_training.evaluation.results import Evaluation
+from pickwell_training.ranking.evaluation import RankingEvaluation
+from pickwell_training.reports.outline import Report
+
+
+class WholeEvaluation(BaseModel):
+    recommendations: Evaluation | None = None
+    rankings: RankingEvaluation | None = None
+
+
+def whole_outline(result: WholeEvaluation) -> Report:
+    report = outline(result.recommendations or Evaluation())
+    return report._replace(sections=[*report.sections, *(ranking_sections(result.rankings) if result.rankings else ())])
