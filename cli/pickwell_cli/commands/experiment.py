@@ -1,0 +1,168 @@
+"""`experiment`: randomised trials on live traffic."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pickwell.errors import InvalidInputError, naming_fields
+from pickwell_cli.session import say, session
+
+if TYPE_CHECKING:
+    from pickwell.experiments.design import Design
+
+app = typer.Typer()
+experiment = typer.Typer(help="Run randomised trials on live traffic.", no_args_is_help=True)
+app.add_typer(experiment, name="experiment")
+
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+_ARM = re.compile(r"(?:(?P<name>[^=]+)=)?(?P<policy>[^=@:]+)(?:@(?P<of>[^:]+))?(?::(?P<weight>.+))?")
+_ARM_FORM = "[NAME=]POLICY[:WEIGHT]"
+_ARM_HELP = (
+    "Give two or more; the first is the baseline. Policies: curated, ensemble, hybrid, model@VERSION, preset@paper "
+    "and preset@default; or, for category pages, editors, thesis and default."
+)
+
+
+def _arm(text: str, curated: dict[str, list[str]]) -> dict[str, Any]:
+    if not (given := _ARM.fullmatch(text)):
+        raise InvalidInputError(f"--arm: {text!r} is not of the form {_ARM_FORM}")
+    policy, of = given["policy"], given["of"]
+    return {
+        "name": given["name"] or of or policy,
+        "policy": policy,
+        "weight": given["weight"] or 1,
+        "preset" if policy == "preset" else "version": of,
+        "curated": curated if policy in ("curated", "hybrid") else {},
+    }
+
+
+def _curated(lists: list[str]) -> dict[str, list[str]]:
+    by_locale: dict[str, list[str]] = {}
+    for text in lists:
+        locale, item_ids = text.split("=", 1) if "=" in text else ("*", text)
+        by_locale.setdefault(locale, []).extend(item_ids.split(","))
+    return by_locale
+
+
+def _design(
+    name: str, paper: bool, arms: list[str], file: Path | None, curated: dict[str, list[str]], options: dict[str, Any]
+) -> "Design":
+    from pydantic import TypeAdapter
+
+    from pickwell.experiments.design import Design, paper_design
+
+    if sum(map(bool, (paper, arms, file))) != 1:
+        raise InvalidInputError("give one of --paper, --file, or two or more --arm")
+    with naming_fields():
+        if file:
+            fields = TypeAdapter(dict[str, Any]).validate_json(file.read_bytes())
+        else:
+            fields = dict(paper_design(name, curated)) if paper else {"arms": [_arm(arm, curated) for arm in arms]}
+        chosen = {key: value for key, value in options.items() if value is not None}
+        design = Design.model_validate(fields | chosen | {"name": name})
+    if curated and (file or not any(arm.curated for arm in design.arms)):
+        raise InvalidInputError("--curated goes with --paper, or with an --arm that is curated or hybrid")
+    return design
+
+
+@experiment.command()
+def start(
+    context: typer.Context,
+    name: Name,
+    paper: Annotated[
+        bool, typer.Option("--paper", help="The TAAR paper's arms: curated 25%, ensemble 25%, hybrid 50%; installs.")
+    ] = False,
+    arm: Annotated[list[str] | None, typer.Option(metavar=_ARM_FORM, help=_ARM_HELP)] = None,
+    file: Annotated[Path | None, typer.Option(metavar="JSON", help="A whole design, as the admin API takes.")] = None,
+    curated: Annotated[
+        list[str] | None, typer.Option(metavar="[LOCALE=]ID,ID", help="Curated items. The editors' order follows them.")
+    ] = None,
+    outcome: Annotated[str | None, typer.Option(metavar="ACTION", help="What counts as success: select.")] = None,
+    window: Annotated[float | None, typer.Option(metavar="HOURS", help="How long an outcome counts: 24.")] = None,
+    coverage: Annotated[float | None, typer.Option(metavar="SHARE", help="The share that takes part: 1.")] = None,
+    locale: Annotated[list[str] | None, typer.Option(metavar="TAG", help="Enrol only these locales.")] = None,
+    profile_age: Annotated[
+        tuple[float, float] | None,
+        typer.Option(metavar="MIN MAX", help="Enrol only profiles this many days old. The paper's is 2 21."),
+    ] = None,
+    lift: Annotated[float | None, typer.Option(metavar="SHARE", help="The smallest lift worth finding: 0.1.")] = None,
+) -> None:
+    """Start an experiment. A preset arm's model is trained first if need be."""
+    from pickwell.experiments.lifecycle import check_design, start_experiment
+
+    options = {
+        "outcome": outcome,
+        "window_hours": window,
+        "coverage": coverage,
+        "locales": locale or None,
+        "profile_age_days": profile_age,
+        "worthwhile_lift": lift,
+    }
+    design, site = _design(name, paper, arm or [], file, _curated(curated or []), options), session(context).site()
+    if any(each.preset for each in design.arms):
+        from pickwell_training.experiments.presets import freshen_presets
+
+        check_design(site, design)
+        freshen_presets(site, design, progress=say)
+    started = start_experiment(site, design)
+    arms = ", ".join(f"{each.name} {share:.1%}" for each, share in zip(design.arms, design.shares, strict=True))
+    say(f"Started {name} on {started.traffic}: {arms}. The outcome is {design.outcome}.")
+
+
+@experiment.command()
+def stop(context: typer.Context, name: Name) -> None:
+    """Give everyone the site's usual lists again. The report stays."""
+    from pickwell.experiments.lifecycle import stop_experiment
+
+    stop_experiment(session(context).site(), name)
+    say(f"Stopped {name}.")
+
+
+@experiment.command("coverage", context_settings={"ignore_unknown_options": True})
+def change_coverage(context: typer.Context, name: Name, share: float) -> None:
+    """Change the share of units that take part, such as 0.2. Nobody changes arm."""
+    from pickwell.experiments.design import Coverage
+    from pickwell.experiments.lifecycle import set_coverage
+
+    with naming_fields():
+        wanted = Coverage(coverage=share)
+    set_coverage(session(context).site(), name, wanted)
+    say(f"{name} now covers {share * 100:g}% of its traffic.")
+
+
+@experiment.command("list")
+def list_all(context: typer.Context, as_json: AsJson = False) -> None:
+    """List the experiments, newest first."""
+    from pickwell.experiments.lifecycle import ExperimentList, list_experiments
+    from pickwell_cli.reports import deliver
+    from pickwell_training.experiments.outline import experiments_outline
+
+    experiments = list_experiments(session(context).site())
+    deliver(experiments_outline(experiments), ExperimentList(experiments=experiments), as_json=as_json, html=None)
+
+
+@experiment.command()
+def report(
+    context: typer.Context,
+    name: Name,
+    as_json: AsJson = False,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page with plots.")] = None,
+) -> None:
+    """Show the rates, the differences and the verdict. Look as often as you like."""
+    from pickwell.experiments.lifecycle import find_experiment
+    from pickwell_cli.reports import deliver
+    from pickwell_training.events.ingest import ingest
+    from pickwell_training.experiments.outline import outline
+    from pickwell_training.experiments.report import experiment_report
+
+    site = session(context).site()
+    find_experiment(site, name)
+    # A stack's own schedule takes events in. On one machine, no server need be running.
+    if not session(context).stack and (failure := ingest(site.store).failures.get(site.name)):
+        say(f"The newest events are left out: {failure}")
+    figures = experiment_report(site, name)
+    deliver(outline(figures), figures, as_json=as_json, html=html)

@@ -1,0 +1,1 @@
+"""From logged exposures and outcomes to an experiment's report."""

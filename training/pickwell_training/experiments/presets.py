@@ -1,0 +1,35 @@
+"""Models for preset arms. They are stored beside the site's own, and serve nobody outside their arm."""
+
+from collections.abc import Callable
+
+from pickwell.experiments.design import Design
+from pickwell.experiments.lifecycle import list_experiments, newest_model, renew_preset_arms
+from pickwell.settings.training import Preset
+from pickwell.site import Site
+from pickwell.versions import Versions
+from pickwell_training.train import train
+
+
+def _presets(*designs: Design) -> list[Preset]:
+    return sorted({arm.preset for design in designs for arm in design.arms if arm.preset})
+
+
+def freshen_presets(site: Site, *designs: Design, progress: Callable[[str], None] = lambda step: None) -> None:
+    """Train each preset that has no model as new as the served one, since an arm must not lose for being stale."""
+    for preset in _presets(*designs):
+        pointer = Versions(site, "models").pointer.read()
+        served_as_of = max((release.as_of for release in pointer.served()[:1]), default=0)
+        version = newest_model(site, preset)
+        if not any(release.version == version and release.as_of >= served_as_of for release in pointer.releases):
+            progress(f"Training a model with the preset {preset}")
+            train(site, preset=preset, aside=True)
+
+
+def renew_running_presets(site: Site, progress: Callable[[str], None] = lambda step: None) -> None:
+    """Call after training, so that preset arms learn from the same data as the site's own model."""
+    running = [experiment for experiment in list_experiments(site) if experiment.stopped is None]
+    freshen_presets(site, *running, progress=progress)
+    for experiment in running:
+        for preset in _presets(experiment):
+            if version := newest_model(site, preset):
+                renew_preset_arms(site, experiment.name, preset, version)

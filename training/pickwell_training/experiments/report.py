@@ -1,0 +1,165 @@
+"""An experiment's figures: overall, by locale, by C and by day."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from pickwell.counters import KEPT_DAYS, daily_counts
+from pickwell.documents import Document, model_document
+from pickwell.experiments.design import Experiment
+from pickwell.experiments.enrolment import LOST, UNENROLLED
+from pickwell.experiments.lifecycle import find_experiment
+from pickwell.site import Site
+from pickwell.tracking.visitors import DAY_SECONDS
+from pickwell_training.experiments.comparisons import Comparison, Rate, compare, every_pair, rate_of
+from pickwell_training.experiments.counting import Cell, Counts, count_units
+from pickwell_training.experiments.statistics import Count, pooled
+from pickwell_training.experiments.verdict import Split, Verdict, judge
+
+K = TypeVar("K")
+
+OTHER_LOCALES = "other or none"
+_FORMAT = 1
+_LEAST_DAYS_FOR_PACE = 1 / 24
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Part of the units. Both tests are corrected for every comparison in all segments of the same kind."""
+
+    name: str
+    arms: list[Rate]
+    comparisons: list[Comparison]
+
+
+@dataclass(frozen=True)
+class Day:
+    """The units enrolled on one UTC day."""
+
+    day: date
+    arms: list[Rate]
+
+
+class Report(BaseModel):
+    experiment: Experiment
+    as_of: float
+    verdict: Verdict
+    arms: list[Rate]
+    comparisons: list[Comparison]
+    split: Split
+    by_locale: list[Segment]
+    by_interleaved: list[Segment]
+    by_day: list[Day]
+    clients: int
+    visitor_days: int
+    waiting: int
+    with_fault: dict[str, int]
+    """By arm, the units that got a fallback because something was broken. They stay in their arm."""
+    refused_outcomes: int
+    unenrolled: dict[str, int] = {}
+    """Requests by reason, as far back as request counts are kept."""
+    exposures_lost: dict[str, int] = {}
+    events_expired: bool = False
+
+
+def _counts_document(site: Site, experiment: Experiment) -> Document[Counts]:
+    return model_document(site.store.blobs, site.path(f"experiments/{experiment.id}/counts.json"), _FORMAT, Counts)
+
+
+def experiment_report(site: Site, name: str, max_age: float = 0) -> Report:
+    """From the events that the rank job has taken in. Counts made in the last `max_age` seconds are used again."""
+    experiment, now = find_experiment(site, name), time.time()
+    stored = _counts_document(site, experiment)
+    counts = stored.read()
+    # Once the first exposures have left the archive, counting again would lose units and restart others' windows.
+    expired = now - experiment.started > (site.settings().tracking.retention_days - 1) * DAY_SECONDS
+    if not counts.as_of or (now - counts.as_of >= max_age and not expired):
+        stored.write(counts := count_units(site, experiment, now))
+    days = min(KEPT_DAYS, int((now - experiment.started) // DAY_SECONDS) + 2)
+    requests: Counter[str] = sum(map(Counter, daily_counts(site, days).values()), Counter())
+
+    def reasons(family: str) -> dict[str, int]:
+        prefix = f"{family}:{experiment.id}:"
+        return {key.removeprefix(prefix): count for key, count in requests.most_common() if key.startswith(prefix)}
+
+    noted = {"unenrolled": reasons(UNENROLLED), "exposures_lost": reasons(LOST), "events_expired": expired}
+    return summarise(experiment, counts).model_copy(update=noted)
+
+
+def summarise(experiment: Experiment, counts: Counts) -> Report:
+    cells, names = counts.cells, [arm.name for arm in experiment.arms]
+    totals = _by_arm(names, cells)
+    units, visitor_days = pooled(*totals.values()).units, sum(cell.visitor_days for cell in cells)
+    days = ((experiment.stopped or counts.as_of) - experiment.started) / DAY_SECONDS
+    judgement = judge(experiment, totals, units / days if days >= _LEAST_DAYS_FOR_PACE else None)
+    by_day = sorted(_grouped(cells, lambda cell: cell.day).items())
+    return Report(
+        experiment=experiment,
+        as_of=counts.as_of,
+        verdict=judgement.verdict,
+        arms=_rates(totals),
+        comparisons=judgement.comparisons,
+        split=judgement.split,
+        by_locale=_by_locale(names, cells),
+        by_interleaved=_by_interleaved(totals, cells),
+        by_day=[Day(day, _rates(_by_arm(names, group))) for day, group in by_day],
+        clients=units - visitor_days,
+        visitor_days=visitor_days,
+        waiting=sum(cell.waiting for cell in cells),
+        with_fault={name: sum(cell.with_fault for cell in cells if cell.arm == name) for name in names},
+        refused_outcomes=counts.refused_outcomes,
+    )
+
+
+def _grouped(cells: Iterable[Cell], key: Callable[[Cell], K]) -> dict[K, list[Cell]]:
+    groups: dict[K, list[Cell]] = {}
+    for cell in cells:
+        groups.setdefault(key(cell), []).append(cell)
+    return groups
+
+
+def _total(cells: Sequence[Cell]) -> Count:
+    return Count(sum(cell.units for cell in cells), sum(cell.converted for cell in cells))
+
+
+def _by_arm(names: Sequence[str], cells: Sequence[Cell]) -> dict[str, Count]:
+    groups = _grouped(cells, lambda cell: cell.arm)
+    return {name: _total(groups.get(name, [])) for name in names}
+
+
+def _rates(counts: dict[str, Count]) -> list[Rate]:
+    return [rate_of(name, count) for name, count in counts.items()]
+
+
+def _by_locale(names: Sequence[str], cells: Sequence[Cell]) -> list[Segment]:
+    groups = _grouped(cells, lambda cell: cell.locale)
+    if not any(groups):
+        return []
+    pairs, segments = every_pair(names), []
+    family = len(groups) * len(pairs)
+    for locale in sorted(groups, key=lambda locale: (locale is None, -_total(groups[locale]).units, locale)):
+        counts = _by_arm(names, groups[locale])
+        comparisons = compare(counts, pairs, anytime_family=family, fixed_family=family)
+        segments.append(Segment(_printable(locale or OTHER_LOCALES), _rates(counts), comparisons))
+    return segments
+
+
+def _printable(text: str) -> str:
+    """Any caller can name a locale, and a terminal would obey its control characters."""
+    return "".join(character if character.isprintable() else "�" for character in text)
+
+
+def _by_interleaved(totals: dict[str, Count], cells: Sequence[Cell]) -> list[Segment]:
+    """Each value of C in a hybrid arm, against the whole of every other arm."""
+    groups = _grouped((cell for cell in cells if cell.interleaved), lambda cell: (cell.arm, cell.interleaved))
+    family, segments = len(groups) * (len(totals) - 1), []
+    for (arm, interleaved), group in sorted(groups.items()):
+        count, pairs = _total(group), [(arm, other) for other in totals if other != arm]
+        comparisons = compare(totals | {arm: count}, pairs, anytime_family=family, fixed_family=family)
+        segments.append(Segment(f"C = {interleaved}", [rate_of(arm, count)], comparisons))
+    return segments

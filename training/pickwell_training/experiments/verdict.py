@@ -1,0 +1,132 @@
+"""What may be concluded now, in plain words. It rests on the anytime tests alone, so looking often does no harm."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pickwell.experiments.design import Design
+from pickwell_training.experiments.comparisons import Comparison, compare, every_pair
+from pickwell_training.experiments.statistics import SPLIT_ALPHA, Count, pooled, split_p_value, units_to_find
+
+State = Literal["winner", "some_behind", "no_difference", "not_enough_data", "broken_split"]
+
+# While outcomes are few, the traffic needed is worked out as if this many more units had been seen, at this rate.
+_GUESSED = Count(units=20, converted=1)
+
+
+@dataclass(frozen=True, slots=True)
+class Split:
+    planned: dict[str, float]
+    p_value: float
+    sound: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    state: State
+    headline: str
+    explanation: str
+    winner: str | None = None
+    more_units: int | None = None
+    """About how many more, over all arms, would settle whether the two best differ by the worthwhile lift."""
+    more_days: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    verdict: Verdict
+    comparisons: list[Comparison]
+    split: Split
+
+
+def judge(design: Design, counts: Mapping[str, Count], units_a_day: float | None = None) -> Judgement:
+    """`counts` has every arm, in the design's order. The fixed-horizon tests are uncorrected, as the paper's are."""
+    pairs, shares = every_pair(list(counts)), design.shares
+    comparisons = compare(counts, pairs, anytime_family=len(pairs), fixed_family=1)
+    p_value = split_p_value([count.units for count in counts.values()], shares)
+    split = Split(dict(zip(counts, shares, strict=True)), p_value, p_value >= SPLIT_ALPHA)
+    verdict = _Case(design, counts, comparisons, split, units_a_day).verdict()
+    return Judgement(verdict, comparisons, split)
+
+
+def _listed(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
+
+
+def _roughly(units: float) -> int:
+    return max(10, int(float(f"{units:.2g}")))
+
+
+@dataclass(frozen=True)
+class _Case:
+    design: Design
+    counts: Mapping[str, Count]
+    comparisons: Sequence[Comparison]
+    split: Split
+    units_a_day: float | None
+
+    def verdict(self) -> Verdict:
+        names = list(self.counts)
+        if empty := [name for name in names if not self.counts[name].units]:
+            reason = f"Nobody is enrolled in {_listed(empty)} yet."
+            return self._waiting("not_enough_data", "Not enough data.", reason, *every_pair(names)[0])
+        if not self.split.sound:
+            return Verdict(
+                "broken_split",
+                "No verdict: the split is off.",
+                "The arms' sizes are further from the planned weights than chance allows, so units went missing from "
+                "some arms and the rest may not be comparable. Find the cause before trusting any figure here.",
+            )
+        best, *others = sorted(names, key=lambda name: -self.counts[name].rate)
+        with_best = [c for c in self.comparisons if best in (c.arm, c.against)]
+        beaten = {c.loser for c in with_best}
+        behind, level = [name for name in others if name in beaten], [name for name in others if name not in beaten]
+        if not level:
+            lead = " ".join(self._lead(best, other) for other in others)
+            return Verdict("winner", f"{best} wins.", lead, winner=best)
+        if all(self._is_negligible(c) for c in with_best if not c.loser):
+            alike = f"{_listed([best, *level])} are within {self.design.worthwhile_lift * 100:g}% of each other."
+            explanation = " ".join([*(self._lead(best, other) for other in behind), "More traffic is not needed."])
+            return Verdict("no_difference", f"No worthwhile difference: {alike}", explanation)
+        if behind:
+            headline = f"{best} beats {_listed(behind)}, but can't yet be told from {_listed(level)}."
+            lead = " ".join(self._lead(best, other) for other in behind)
+            return self._waiting("some_behind", headline, lead, best, level[0])
+        reason = f"Any lead that {best} has so far could be chance."
+        if not self.counts[best].converted:
+            reason = f"No {self.design.outcome} has been counted yet."
+        return self._waiting("not_enough_data", "Not enough data.", reason, best, level[0])
+
+    def _lead(self, best: str, other: str) -> str:
+        high, low = self.counts[best].rate, self.counts[other].rate
+        lift = f", a lift of {high / low - 1:.1%}" if low else ""
+        return f"{best} converts {high:.2%} against {low:.2%} for {other}: {100 * (high - low):.2f} points more{lift}."
+
+    def _is_negligible(self, comparison: Comparison) -> bool:
+        lift = comparison.anytime.lift if comparison.anytime else None
+        return lift is not None and max(1 + lift.high, 1 / (1 + lift.low)) < 1 + self.design.worthwhile_lift
+
+    def _waiting(self, state: State, headline: str, reason: str, first: str, second: str) -> Verdict:
+        """Adds about how much more traffic it takes to tell two arms apart."""
+        one, other, lift = self.counts[first], self.counts[second], self.design.worthwhile_lift
+        rate, enrolled = pooled(one, other, _GUESSED).rate, pooled(*self.counts.values()).units
+        shares = self.split.planned[first], self.split.planned[second]
+
+        def more_for(gap: float) -> float:
+            return units_to_find(gap, rate, shares, len(self.comparisons)) - enrolled
+
+        worthwhile = rate * lift / (1 + lift / 2)
+        seen = abs(one.rate - other.rate) if one.converted and other.converted else 0
+        more = more_for(worthwhile)
+        if more < enrolled / 10:
+            # The gap lies between nothing and the worthwhile one, and the interval must come to exclude either.
+            more = max(more_for(max(seen, worthwhile - seen)), enrolled / 10)
+        days = _roughly(more) / self.units_a_day if self.units_a_day else None
+        pace = f", or {math.ceil(days):,} day{'s' if days > 1 else ''} at the pace so far" if days else ""
+        advice = f"To find or rule out a lift of {lift * 100:g}% takes about {_roughly(more):,} more units{pace}."
+        if seen > worthwhile and 0 < (sooner := more_for(seen)) < more / 2:
+            advice += f" If the gap seen so far holds, about {_roughly(sooner):,} will do."
+        if not one.converted and not other.converted:
+            advice += f" That assumes a rate near {rate * 100:.1g}%."
+        return Verdict(state, headline, f"{reason} {advice}", more_units=_roughly(more), more_days=days)
