@@ -35,13 +35,16 @@ def browser():
         pytest.skip("Chromium is not on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
-            executable_path=executable, args=OFFLINE_FLAGS, ignore_default_args=["--disable-back-forward-cache"]
+            executable_path=executable,
+            # Set on a context instead, the user agent would be lost from what a page sends as it unloads.
+            args=[*OFFLINE_FLAGS, f"--user-agent={ORDINARY_USER_AGENT}"],
+            ignore_default_args=["--disable-back-forward-cache"],
         )
 
 
 @pytest.fixture
 def context(browser):
-    with browser.new_context(user_agent=ORDINARY_USER_AGENT, viewport=DESKTOP, locale="en-US") as context:
+    with browser.new_context(viewport=DESKTOP, locale="en-US") as context:
         context.set_default_timeout(15_000)
         yield context
 

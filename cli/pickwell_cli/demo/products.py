@@ -22,13 +22,13 @@ class Product(NamedTuple):
     def picture(self) -> str:
         return f"pictures/{self.item_id}.svg"
 
-    def row(self, shop_path: str) -> dict[str, object]:
+    def row(self) -> dict[str, object]:
         return {
             "item_id": self.item_id,
             "title": f"{self.design.name}, {self.colour.name}",
             "title_de": f"{self.design.name_de}, {self.colour.name_de}",
-            "url": f"{shop_path}store.html?item={self.item_id}",
-            "image_url": shop_path + self.picture,
+            "url": f"/store.html?item={self.item_id}",
+            "image_url": f"/{self.picture}",
             "price": self.design.price,
             "attributes": self.label,
         }
