@@ -1,6 +1,7 @@
 """A simulated add-on marketplace with TAAR's eight telemetry features, as files to import."""
 
 import csv
+import time
 from pathlib import Path
 
 import numpy as np
@@ -46,3 +47,26 @@ def write_marketplace(folder: Path, *, clients, items, attributes=12):
         with (folder / f"{kind}.csv").open("w", newline="") as file:
             csv.writer(file).writerows(rows)
     return people
+
+
+def page_events(rng, *, items, attributes=12):
+    """What one visitor does on one category page: 25 events, most of them impressions."""
+    kind = int(rng.integers(attributes))
+    shown = (kind + attributes * rng.zipf(1.3, 22)) % items
+    events = [
+        {"action": "impression", "item_id": item_id(number), "attribute": f"kind{kind}", "position": position}
+        for position, number in enumerate(shown.tolist(), 1)
+    ]
+    chosen = events[min(int(rng.geometric(0.2)), len(events)) - 1]
+    return events + [chosen | {"action": a} for a in ("select", "view", rng.choice(["go_to_store", "deselect"]).item())]
+
+
+def write_events(path: Path, count, **catalogue):
+    """About `count` events over the last 30 days."""
+    rng, now = np.random.default_rng(2), int(time.time())
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(("action", "item_id", "attribute", "position", "time", "visitor"))
+        for visitor in range(count // 25):
+            moment = now - int(rng.integers(30 * 86_400))
+            writer.writerows((*event.values(), moment, visitor) for event in page_events(rng, **catalogue))

@@ -8,6 +8,11 @@ import sys
 import time
 from typing import NamedTuple
 
+BROWSER = {
+    "origin": "http://localhost",
+    "user-agent": "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0",
+}
+
 
 class Run(NamedTuple):
     seconds: float
