@@ -73,19 +73,19 @@ def _unpack(packed: bytes) -> Profile:
 class Profiles:
     def __init__(self, records: Records, site: str) -> None:
         self._records = records
-        self._space, self._forgotten_space = f"profiles/{site}", f"forgotten/{site}"
+        self.space, self._forgotten_space = f"profiles/{site}", f"forgotten/{site}"
 
     def get(self, key: str) -> Profile | None:
-        packed = self._records.get(self._space, key)
+        packed = self._records.get(self.space, key)
         return None if packed in (None, _TOMBSTONE) else _unpack(packed)
 
     def get_many(self, keys: Sequence[str]) -> dict[str, Profile]:
-        found = self._records.get_many(self._space, keys)
+        found = self._records.get_many(self.space, keys)
         return {key: _unpack(packed) for key, packed in found.items() if packed != _TOMBSTONE}
 
     def scan(self) -> Iterator[tuple[str, Profile]]:
         """Every client, in no set order, in constant memory."""
-        return ((key, _unpack(packed)) for key, packed in self._records.scan(self._space) if packed != _TOMBSTONE)
+        return ((key, _unpack(packed)) for key, packed in self._records.scan(self.space) if packed != _TOMBSTONE)
 
     def update(
         self,
@@ -106,7 +106,7 @@ class Profiles:
             pending = ordered[start : start + _UPDATE_BATCH]
             for _ in range(_WRITE_TRIES):
                 swaps = self._plan(pending, change, outcomes)
-                if dry_run or not swaps or not (pending := self._records.swap_many(self._space, swaps)):
+                if dry_run or not swaps or not (pending := self._records.swap_many(self.space, swaps)):
                     break
             else:
                 raise ConflictError("profiles keep changing; try again")
@@ -117,7 +117,7 @@ class Profiles:
         return Updated(**counts)
 
     def _plan(self, keys: list[str], change: Callable[[str, Profile], None], outcomes: dict[str, str]) -> list[Swap]:
-        stored, swaps = self._records.get_many(self._space, keys), []
+        stored, swaps = self._records.get_many(self.space, keys), []
         for key in keys:
             old = stored.get(key)
             if old == _TOMBSTONE:
@@ -135,12 +135,16 @@ class Profiles:
     def forget(self, key: str) -> None:
         """Replace the profile by a tombstone. Every write is conditional, so none can revive the client."""
         self._records.swap(self._forgotten_space, Swap(key, None, orjson.dumps((_FORMAT, int(time.time())))))
-        while not self._records.swap(self._space, Swap(key, self._records.get(self._space, key), _TOMBSTONE)):
+        while not self._records.swap(self.space, Swap(key, self._records.get(self.space, key), _TOMBSTONE)):
             pass
+
+    def remove(self, keys: Sequence[str]) -> None:
+        """Delete profiles and leave no tombstone, as a restore does. It deletes a tombstone too."""
+        self._records.delete(self.space, keys)
 
     def standing(self, keys: Sequence[str]) -> dict[str, bool]:
         """True for each key with a profile, False for each forgotten one. Other keys are left out."""
-        return {key: packed != _TOMBSTONE for key, packed in self._records.get_many(self._space, keys).items()}
+        return {key: packed != _TOMBSTONE for key, packed in self._records.get_many(self.space, keys).items()}
 
     def forgotten(self) -> dict[str, int]:
         """The keys of all forgotten clients, each with the epoch second at which it was forgotten."""
