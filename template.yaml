@@ -52,7 +52,8 @@ Resources:
             AbortIncompleteMultipartUpload: {DaysAfterInitiation: 1}
           # Jobs purge what they have taken in. These rules catch what no job could read.
           - {Id: inbox, Status: Enabled, Prefix: inbox/, ExpirationInDays: 30, NoncurrentVersionExpiration: {NoncurrentDays: 1}}
-          - {Id: set-aside, Status: Enabled, Prefix: set-aside/, ExpirationInDays: 30, NoncurrentVersionExpiration: {NoncurrentDays: 1}}
+          - {Id: held, Status: Enabled, Prefix: held/, ExpirationInDays: 30, NoncurrentVersionExpiration: {NoncurrentDays: 1}}
+          - {Id: set-aside, Status: Enabled, Prefix: set-aside/, ExpirationInDays: 7, NoncurrentVersionExpiration: {NoncurrentDays: 1}}
           - {Id: drop, Status: Enabled, Prefix: drop/, ExpirationInDays: 7, NoncurrentVersionExpiration: {NoncurrentDays: 1}}
 
   BucketPolicy:

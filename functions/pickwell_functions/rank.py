@@ -1,18 +1,69 @@
-"""The rank function. The five-minute schedule names no site, and then every site is ranked."""
+"""The rank function: ranks, or imports dropped files, for one site, or for every site when the event names none."""
 
+import time
+from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
-from pickwell.site import open_site
-from pickwell_functions.runtime import current_runtime
+from aws_lambda_powertools.metrics import MetricUnit
+
+from pickwell.errors import UnavailableError
+from pickwell.jobs import for_each_site
+from pickwell.site import Site
+from pickwell.storage.ports import BlobInfo, Store
+from pickwell.tracking.manifest import files_prefix
+from pickwell.versions import Versions
+from pickwell_functions.dispatch import JobCall, job_call
+from pickwell_functions.runtime import Runtime
+from pickwell_training.events.ingest import ingest
+from pickwell_training.files.drop import drop_prefix, import_dropped
 from pickwell_training.rank import rank, rank_all
 
 
-def handler(event: dict[str, Any], context: object) -> None:
-    runtime = current_runtime(visitor_waits=False)
+def _too_much(what: str, blobs: Iterable[BlobInfo], runtime: Runtime) -> str | None:
+    limit = float(runtime.environ["PICKWELL_LAMBDA_MEGABYTES"])
+    if sum(blob.size for blob in blobs) > limit * 1e6:
+        return f"{what} take over {limit:g} MB (the stack's LambdaMegabytes)"
+    return None
+
+
+def _too_much_dropped(runtime: Runtime, site: Site) -> str | None:
+    return _too_much(f"the dropped files of {site.name}", site.store.blobs.list(drop_prefix(site)), runtime)
+
+
+def _check_before_ranking(runtime: Runtime, site: Site) -> str | None:
+    _measure_ages(runtime, site)
+    tallies = (blob for blob in site.store.blobs.list(files_prefix(site)) if blob.key.endswith(".tally.parquet"))
+    return _too_much(f"the tallies of {site.name}", tallies, runtime)
+
+
+def _measure_ages(runtime: Runtime, site: Site) -> None:
+    for kind, metric in (("models", "model_age"), ("rankings", "rankings_age")):
+        if releases := Versions(site, kind).pointer.read().releases:
+            runtime.measure(metric, time.time() - max(release.as_of for release in releases), MetricUnit.Seconds)
+
+
+def _take_in(store: Store) -> None:
+    if failures := ingest(store).failures:
+        raise UnavailableError("; ".join(f"{site}: {failure}" for site, failure in failures.items()))
+
+
+def _take_in_and_hand_on(call: JobCall) -> None:
+    # With no sites too, so that the alarm can tell an empty stack from a schedule that has stopped.
+    call.runtime.measure("rankings_age", 0, MetricUnit.Seconds)
     try:
-        if name := event.get("site"):
-            rank(open_site(runtime.store, name))
-        else:
-            rank_all(runtime.store)
+        call.run_shared(partial(_take_in, call.runtime.store))
     finally:
-        runtime.finish_invocation()
+        for_each_site(call.runtime.store, partial(call.hand_on, taken_in=True))
+
+
+def handler(event: dict[str, Any], context: object) -> None:
+    with job_call(event, context, "rank", "import") as call:
+        if call.request.job == "import":
+            call.run(import_dropped, _too_much_dropped)
+        elif call.request.site:
+            call.run(rank, _check_before_ranking)
+        elif call.runtime.on_lambda:
+            _take_in_and_hand_on(call)
+        else:
+            rank_all(call.runtime.store)

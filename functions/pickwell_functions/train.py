@@ -6,6 +6,7 @@ from pickwell.site import Site
 from pickwell_functions.dispatch import job_call
 from pickwell_functions.runtime import Runtime
 from pickwell_training.evaluation.job import evaluate_recommendations
+from pickwell_training.experiments.presets import renew_running_presets
 from pickwell_training.train import train
 
 if TYPE_CHECKING:
@@ -19,6 +20,11 @@ def _too_many_clients(runtime: Runtime, site: Site) -> str | None:
     return None
 
 
+def _train(site: Site) -> None:
+    train(site)
+    renew_running_presets(site)
+
+
 def handler(event: dict[str, Any], context: object) -> None:
     with job_call(event, context, "train", "evaluate") as call:
-        call.run(train if call.request.job == "train" else evaluate_recommendations, _too_many_clients)
+        call.run(_train if call.request.job == "train" else evaluate_recommendations, _too_many_clients)

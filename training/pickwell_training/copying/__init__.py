@@ -1,0 +1,1 @@
+"""Copying a site between stores, which is also backup and restore."""
