@@ -30,17 +30,17 @@ def training_outline(title: str, record: TrainingRecord) -> Report:
 def versions_outline(models: Sequence[ModelVersion]) -> Report:
     if not models:
         return Report("Models", "There are none yet. Run `pickwell train`.", [])
-    header = ["Version", "Served", "Published (UTC)", "Preset", "Clients", "Items", "NDCG@10", "Popularity's"]
+    header = ["Version", "Use", "Published (UTC)", "Preset", "Clients", "Items", "NDCG@10", "Popularity's"]
     rows = [
         [
             version,
-            "yes" if is_current else "",
+            ", ".join(["served"] * is_current + ["aside"] * aside + [f"held by {holder}" for holder in holders]),
             f"{datetime.fromtimestamp(published, UTC):%Y-%m-%d %H:%M}",
             record.preset,
             f"{record.clients:,}",
             f"{record.items:,}",
             *(f"{record.validation[name]['mean']:.3f}" if record.validation else "" for name in (ENSEMBLE, POPULARITY)),
         ]
-        for version, published, is_current, record in models
+        for version, published, is_current, record, aside, holders in models
     ]
     return Report("Models", "Newest first.", [Section("Versions", tables=[Table(header, rows, labels=4)])])

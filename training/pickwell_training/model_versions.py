@@ -12,12 +12,22 @@ class ModelVersion(NamedTuple):
     published: float
     is_current: bool
     record: TrainingRecord
+    aside: bool
+    holders: list[str]
+    """The experiments that use it."""
 
 
 def list_models(site: Site) -> list[ModelVersion]:
     """Newest first."""
     pointer = Versions(site, "models").pointer.read()
     return [
-        ModelVersion(r.version, r.published, r.version == pointer.current, TrainingRecord.model_validate(r.summary))
-        for r in pointer.releases
+        ModelVersion(
+            release.version,
+            release.published,
+            release.version == pointer.current,
+            TrainingRecord.model_validate(release.summary),
+            release.aside,
+            release.holders,
+        )
+        for release in pointer.releases
     ]

@@ -12,9 +12,10 @@ from pickwell.settings.training import Preset
 from pickwell.site import Site
 from pickwell.versions import Versions
 from pickwell_training.fitting.check import check
-from pickwell_training.fitting.ensemble import fit_summary, plan_for
+from pickwell_training.fitting.ensemble import Fitted, fit_summary, plan_for
 from pickwell_training.fitting.summary import Plan, Summary, summarise_all
 from pickwell_training.locale_release import released_table
+from pickwell_training.logged_installs import shown_lists
 
 _VERSIONS_KEPT = 10
 _LONGEST_KEPT_SECONDS = 35 * 86_400  # An old model may hold a donor who has since been forgotten.
@@ -23,11 +24,14 @@ _LONGEST_KEPT_SECONDS = 35 * 86_400  # An old model may hold a donor who has sin
 class TrainingReport(BaseModel):
     version: str | None
     """None if a run that read newer data published first."""
+    aside: bool
     seconds: float
     record: TrainingRecord
 
     def outcome(self) -> str:
-        return f"Published {self.version}" if self.version else "Not published, since a newer run finished first"
+        if self.version is None:
+            return "Not published, since a newer run finished first"
+        return f"Stored {self.version} aside" if self.aside else f"Published {self.version}"
 
 
 def train(
@@ -36,40 +40,49 @@ def train(
     preset: Preset | None = None,
     progress: Callable[[str], None] = lambda step: None,
     source: Callable[[Plan], Summary] | None = None,
+    aside: bool = False,
 ) -> TrainingReport:
-    """Learns from the site's profiles, or from the clients that `source` summarises.
+    """Learns from the site's profiles and logged lists, or else from the clients that `source` summarises.
 
-    `preset` overrides the site's own. If the new model fails its check, this raises and the served one stays.
+    `preset` overrides the site's own. With `aside` the model is stored for an experiment, and not served.
+    If the new model fails its check, this raises and the served one stays.
     """
     with recorded(site, "train") as job:
-        report = _train(site, preset, progress, source)
-        job.message = f"{report.outcome()}; {report.record.describe()}"
+        started = time.time()
+        fitted = _fit(site, preset, source, started, progress)
+        progress("Checking and publishing")
+        check(fitted)
+        record, versions = fitted.manifest.training, Versions(site, "models")
+        release = versions.publish(
+            fitted.manifest.model_dump(), fitted.arrays, summary=record.model_dump(), as_of=started, aside=aside
+        )
+        versions.prune(lambda rank, old: rank < _VERSIONS_KEPT and old.published > started - _LONGEST_KEPT_SECONDS)
+        version = release.version if release else None
+        report = TrainingReport(version=version, aside=aside, seconds=time.time() - started, record=record)
+        job.message = f"{report.outcome()}; {record.describe()}"
     return report
 
 
-def _train(
-    site: Site, preset: Preset | None, progress: Callable[[str], None], source: Callable[[Plan], Summary] | None
-) -> TrainingReport:
-    started = time.time()
+def _fit(
+    site: Site,
+    preset: Preset | None,
+    source: Callable[[Plan], Summary] | None,
+    now: float,
+    progress: Callable[[str], None],
+) -> Fitted:
     site_settings = site.settings()
     settings = site_settings.training.under(preset)
     catalogue = list(site.catalogue.read().items.values())
     progress("Reading clients")
-    summary = (source or partial(_summarise_profiles, site))(plan_for(catalogue, settings))
-    fitted = fit_summary(
-        summary,
+    return fit_summary(
+        (source or partial(_summarise_profiles, site))(plan_for(catalogue, settings)),
         catalogue,
         settings,
         site_settings.features,
-        locale_table=partial(released_table, site, settings, started),
+        logged=() if source else shown_lists(site),
+        locale_table=partial(released_table, site, settings, now),
         progress=progress,
     )
-    progress("Checking and publishing")
-    check(fitted)
-    record, versions = fitted.manifest.training, Versions(site, "models")
-    release = versions.publish(fitted.manifest.model_dump(), fitted.arrays, summary=record.model_dump(), as_of=started)
-    versions.prune(lambda rank, old: rank < _VERSIONS_KEPT and old.published > started - _LONGEST_KEPT_SECONDS)
-    return TrainingReport(version=release.version if release else None, seconds=time.time() - started, record=record)
 
 
 def _summarise_profiles(site: Site, plan: Plan) -> Summary:

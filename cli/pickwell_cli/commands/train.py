@@ -42,10 +42,12 @@ def train(
     ] = None,
     engine: Annotated[Engine, typer.Option(help="What reads --from.")] = Engine.local,
     master: Annotated[str, typer.Option(metavar="URL", help="The Spark master, for --engine spark.")] = "local[*]",
+    aside: Annotated[bool, typer.Option("--aside", help="Store the model for an experiment; do not serve it.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Fit, check and publish a model."""
     from pickwell_cli.reports import deliver
+    from pickwell_training.experiments.presets import renew_running_presets
     from pickwell_training.lake.rows import summarise_lake
     from pickwell_training.model_outline import training_outline
     from pickwell_training.train import train as train_site
@@ -55,8 +57,10 @@ def train(
     site = session(context).site()
     with ExitStack() as cleanup:
         source = None if lake is None else partial(summarise_lake, site, _reader(lake, engine, master, cleanup))
-        report = train_site(site, preset=preset.value if preset else None, progress=say, source=source)
+        report = train_site(site, preset=preset.value if preset else None, progress=say, source=source, aside=aside)
     deliver(training_outline(report.outcome(), report.record), report, as_json=as_json, html=None)
+    if not aside and lake is None:
+        renew_running_presets(site, say)
 
 
 def _reader(lake: str, engine: Engine, master: str, cleanup: ExitStack) -> "Reader":

@@ -10,6 +10,7 @@ from pickwell.errors import InvalidInputError
 from pickwell_training.fitting.summary import Plan, Summary, summarise_all
 from pickwell_training.lake.rows import CLIENT_ID, ITEMS, ColumnKind, Forgotten, feature_columns, records
 
+_LAKE = "read_parquet(?, union_by_name = true, hive_partitioning = true)"
 _ROWS_AT_ONCE = 4096
 _NUMBERS = {"tinyint", "smallint", "integer", "bigint", "float", "double", "decimal"}
 _KINDS: dict[str, ColumnKind] = {"varchar": "text", "boolean": "text", "list": "list"}
@@ -26,12 +27,12 @@ def read_locally(folder: str, plan: Plan, forgotten: Forgotten) -> Summary:
         raise InvalidInputError(f"--from: {folder} is not a folder with .parquet files")
     try:
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as db:
-            lake = db.read_parquet(files, union_by_name=True)
-            kinds = {name: _kind(type_.id) for name, type_ in zip(lake.columns, lake.types, strict=True)}
+            columns = db.execute(f"SELECT * FROM {_LAKE} LIMIT 0", [files]).description
+            kinds = {name: _kind(type_.id) for name, type_, *_ in columns}
             features = feature_columns(kinds)
             casts = [f"{CLIENT_ID}::VARCHAR", f"{ITEMS}::VARCHAR[]"]
             casts += [f"{_quoted(name)}::{'DOUBLE' if kinds[name] == 'number' else 'VARCHAR'}" for name in features]
-            result = db.execute(f"SELECT {', '.join(casts)} FROM read_parquet(?, union_by_name = true)", [files])
+            result = db.execute(f"SELECT {', '.join(casts)} FROM {_LAKE}", [files])
             rows = chain.from_iterable(iter(lambda: result.fetchmany(_ROWS_AT_ONCE), []))
             return summarise_all(records(rows, features, forgotten), plan)
     except duckdb.Error as error:

@@ -18,7 +18,7 @@ class Table:
         self._width = int(arrays[f"{name}_width"])
         self._dense: Floats | None = None
         height = len(self._lengths)
-        if height * self._width <= max(_DENSE_CELLS, 16 * len(self._values) if height <= 4096 else 0):
+        if height * self._width <= _DENSE_CELLS:
             self._dense = np.zeros((height, self._width), np.float32)
             self._dense[np.arange(height).repeat(self._lengths), self._columns] = self._values
 

@@ -1,0 +1,71 @@
+import numpy as np
+
+from pickwell.scoring.model import Client
+from pickwell.settings.training import TrainingSettings
+from pickwell.tracking.feedback import LoggedLists
+from pickwell_training import logged_installs
+from pickwell_training.fitting.ensemble import plan_for
+from pickwell_training.fitting.summary import summarise, tickets_of
+from pickwell_training.fitting.trials import ShownList
+from pickwell_training.fitting.validation import hold_out
+from pickwell_training.train import train
+from tests.models.simulated import CATALOGUE, LOCALES, SHELF, clients, stock
+
+ITEM_IDS = [item.item_id for item in CATALOGUE]
+
+
+def log(monkeypatch, lists):
+    """Each list is a client key, the items shown and the one installed."""
+    shown = [(item, position, item == taken) for _, items, taken in lists for position, item in enumerate(items, 1)]
+    items, positions, installed = zip(*shown, strict=True)
+    logged = LoggedLists(
+        [key for key, _, _ in lists],
+        ITEM_IDS,
+        np.cumsum([0, *(len(items) for _, items, _ in lists)]),
+        np.array([ITEM_IDS.index(item) for item in items]),
+        np.array(positions),
+        np.array(installed),
+    )
+    monkeypatch.setattr(logged_installs, "logged_lists", lambda site, limit: logged)
+
+
+def test_a_list_is_joined_with_its_client_as_they_were_before_installing(site, monkeypatch):
+    key, gone = stock(site, [Client(["0-0", "1-1", "2-2"], {"locale": "de"})] * 2)
+    site.profiles.forget(gone)
+    log(monkeypatch, [(key, ["3-3", "1-1"], "1-1"), (key, ["2-2"], "2-2"), (gone, ["3-3", "1-1"], "1-1")])
+    assert logged_installs.shown_lists(site) == [
+        ShownList(key, Client(["0-0"], {"locale": "de"}), {"3-3": 1, "1-1": 2}, ["1-1"])
+    ]
+
+
+def test_clients_of_logged_lists_are_hidden_from_the_scorers_that_they_judge(people):
+    settings = TrainingSettings()
+    plan = plan_for(CATALOGUE, settings)
+    summary = summarise([(str(n), *client) for n, client in enumerate(people)], plan)
+    lists = [ShownList(str(n), people[n], {}, []) for n in range(1000)]
+    rest, _, used = hold_out(summary, CATALOGUE, plan, settings, lists)
+    assert len(used) == 300
+    assert not np.isin(tickets_of(shown.key for shown in used), rest.sample.tickets).any()
+    np.testing.assert_array_equal(rest.counts.owners, rest.sample.owned.sum(axis=0))
+    assert hold_out(summary, CATALOGUE, plan, settings, lists[:199]).logged == []
+
+
+def test_enough_real_installs_move_the_weights(site, monkeypatch):
+    """Profiles say that owned items predict best, but from shown lists people take what suits their locale."""
+    rng = np.random.default_rng(0)
+    people = clients(1500)
+    for client in people[:700]:
+        client.features["locale"] = LOCALES[rng.integers(4)]
+    keys = stock(site, people)
+    site.update_settings(lambda settings: settings.changed("training.scorers", ["ease", "regression"]))
+    before = train(site).record
+
+    lists = []
+    for key, (items, features) in zip(keys[:300] * 4, people[:300] * 4, strict=True):
+        shown = [item for taste in rng.permutation(4) if (item := f"{taste}-{rng.integers(SHELF)}") not in items]
+        lists += [(key, shown, item) for item in shown if LOCALES[int(item[0])] == features["locale"]]
+    log(monkeypatch, lists)
+    after = train(site).record
+    assert (before.logged_lists, after.logged_lists) == (0, len(lists))
+    band = list(after.weights)[-1]
+    assert after.weights[band]["regression"] > before.weights[band].get("regression", 0) + 0.3
