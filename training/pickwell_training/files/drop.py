@@ -1,8 +1,10 @@
-"""Imports the files that a site's own systems leave under `drop/SITE/KIND/`."""
+"""Imports the files that a site's own systems, or the panel, leave under `drop/SITE/KIND/`."""
 
+import secrets
 import tempfile
 import time
-from pathlib import Path
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
 
 from pydantic import BaseModel
 
@@ -14,14 +16,13 @@ from pickwell.storage.ports import BlobInfo
 from pickwell_training.files.importing import import_file
 from pickwell_training.files.options import ImportOptions, Kind
 from pickwell_training.files.problems import without_values
-from pickwell_training.files.report import Changes
+from pickwell_training.files.report import Changes, ImportReport
 from pickwell_training.files.source import check_size
 
 _FORMAT = 1
 _RESULTS_KEPT = 200
-_REPLACE_FOLDER = "replace/"
-# Spark's and Hadoop's markers, and files that are still being written.
-_NOT_DATA = ("_", ".")
+_REFUSED_KEPT_SECONDS = 7 * 86_400
+_NOT_DATA = ("_", ".")  # Spark's markers, and files that are still being written.
 
 
 class DropResult(BaseModel):
@@ -31,13 +32,17 @@ class DropResult(BaseModel):
     time: float
     changes: Changes | None = None
     """None if the file was refused."""
-    message: str
+    message: str = ""
     notes: list[str] = []
 
 
 class DropHistory(BaseModel):
     results: list[DropResult] = []
     """Newest first."""
+
+
+class _Upload(BaseModel):
+    options: ImportOptions | None = None
 
 
 def drop_prefix(site: Site) -> str:
@@ -48,57 +53,78 @@ def drop_history(site: Site) -> Document[DropHistory]:
     return model_document(site.store.blobs, site.path("imports.json"), _FORMAT, DropHistory)
 
 
+def _upload_of(site: Site, key: str) -> Document[_Upload]:
+    folder, _, name = key.rpartition("/")
+    return model_document(site.store.blobs, f"{folder}/_{name}.options", _FORMAT, _Upload)
+
+
+def leave_file(site: Site, kind: Kind, data: bytes, options: ImportOptions) -> str:
+    """Leave a file for the next import job, which destroys it even if refused. Returns its name in the history."""
+    name = f"{kind}/upload-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
+    key = drop_prefix(site) + name
+    _upload_of(site, key).write(_Upload(options=replace(options, dry_run=False, rejects_file=None)))
+    site.store.blobs.put(key, data)
+    return name
+
+
+def dropped_bytes(site: Site) -> int:
+    return sum(blob.size for blob in _waiting(site))
+
+
 def import_dropped(site: Site) -> list[DropResult]:
-    """Import and destroy each dropped file. A refused one stays to be corrected, and fails the job at the end."""
-    prefix, blobs = drop_prefix(site), site.store.blobs
-    waiting = [blob for blob in blobs.list(prefix) if _is_data(blob.key.removeprefix(prefix))]
+    """Import and destroy each dropped file. A refused one stays a week to be corrected, and fails the job."""
+    waiting = _waiting(site)
     if not waiting:
-        blobs.purge_history(prefix)  # A run may have died between deleting a file and purging it.
+        site.store.blobs.purge_history(drop_prefix(site))  # A run may have died between deleting and purging.
         return []
     with recorded(site, "import") as job:
-        ordered = sorted(waiting, key=lambda blob: _order(blob, prefix))
-        results = [result for blob in ordered if (result := _take(site, blob))]
-        blobs.purge_history(prefix)
+        results = [result for blob in waiting if (result := _take(site, blob))]
+        site.store.blobs.purge_history(drop_prefix(site))
         refused = [result for result in results if result.changes is None]
-        job.message = f"imported {len(results) - len(refused):,} of {len(results):,} dropped files"
+        job.message = f"imported {len(results) - len(refused):,} of {len(results):,} files"
         if refused:
             raise InvalidInputError(f"{job.message}; {refused[0].file}: {refused[0].message}")
     return results
 
 
-def _is_data(name: str) -> bool:
-    return all(part and not part.startswith(_NOT_DATA) for part in name.split("/"))
-
-
-def _order(blob: BlobInfo, prefix: str) -> tuple[int, float, str]:
+def _waiting(site: Site) -> list[BlobInfo]:
     """The catalogue before what refers to it, and within a kind the oldest first, so that the newest stands."""
-    folder, kinds = blob.key.removeprefix(prefix).partition("/")[0], [kind.value for kind in Kind]
-    return kinds.index(folder) if folder in kinds else len(kinds), blob.modified, blob.key
+    prefix, places = drop_prefix(site), {kind.value: place for place, kind in enumerate(Kind)}
+    found = [(blob, blob.key.removeprefix(prefix).split("/")) for blob in site.store.blobs.list(prefix)]
+    found.sort(key=lambda pair: (places.get(pair[1][0], len(places)), pair[0].modified, pair[0].key))
+    return [blob for blob, parts in found if all(part and not part.startswith(_NOT_DATA) for part in parts)]
 
 
 def _take(site: Site, blob: BlobInfo) -> DropResult | None:
-    blobs = site.store.blobs
-    name = blob.key.removeprefix(drop_prefix(site))
-    folder, _, rest = name.partition("/")
-    result = DropResult(file=name, etag=blob.etag, time=time.time(), message="")
+    blobs, upload = site.store.blobs, _upload_of(site, blob.key)
+    stated = upload.read().options
+    result = DropResult(file=blob.key.removeprefix(drop_prefix(site)), etag=blob.etag, time=time.time())
     try:
-        if folder not in list(Kind):
-            raise InvalidInputError(f"a dropped file goes in one of the folders {', '.join(Kind)}")
-        check_size(blob.size)
-        with tempfile.TemporaryDirectory() as scratch:
-            path = Path(scratch, "dropped")
-            if not blobs.download(blob.key, path):
-                return None  # Another run took it.
-            report = import_file(site, Kind(folder), path, ImportOptions(replace=rest.startswith(_REPLACE_FOLDER)))
+        if (report := _import(site, blob, PurePosixPath(result.file), stated)) is None:
+            return None
+        skipped = [f"line {reject.line}: {reject.cause}" for reject in report.first_rejects]
         result.changes, result.message = report.changes, report.summary()
-        result.notes = [without_values(note) for note in report.notes]
+        result.notes = [without_values(note) for note in (*report.notes, *skipped)]
     except (InvalidInputError, TooLargeError) as error:
         result.message = without_values(str(error))
     _remember(site, result)
+    done = result.changes or stated or result.time - blob.modified > _REFUSED_KEPT_SECONDS
     # A file that was overwritten meanwhile is a new one, and waits for the next run.
-    if result.changes and any((now.key, now.etag) == (blob.key, blob.etag) for now in blobs.list(blob.key)):
-        blobs.delete([blob.key])
+    if done and any((now.key, now.etag) == (blob.key, blob.etag) for now in blobs.list(blob.key)):
+        blobs.delete([blob.key, upload.key] if stated else [blob.key])
     return result
+
+
+def _import(site: Site, blob: BlobInfo, name: PurePosixPath, stated: ImportOptions | None) -> ImportReport | None:
+    """None if another run has taken the file."""
+    folders = name.parent.parts
+    if not folders or folders[0] not in list(Kind):
+        raise InvalidInputError(f"a dropped file goes in one of the folders {', '.join(Kind)}")
+    check_size(blob.size)
+    options = stated or ImportOptions(replace="replace" in folders, skip_bad="skip-bad" in folders)
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "dropped")
+        return import_file(site, Kind(folders[0]), path, options) if site.store.blobs.download(blob.key, path) else None
 
 
 def _remember(site: Site, result: DropResult) -> None:

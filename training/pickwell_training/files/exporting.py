@@ -11,11 +11,28 @@ from pickwell_training.files.kinds.items import export_items
 from pickwell_training.files.options import ExportKind
 from pickwell_training.files.writing import Sheet, write_csv
 
+
+# Events and rankings need DuckDB and NumPy, which take longer to load than the other kinds take to export.
+def _export_events(site: Site) -> Sheet:
+    from pickwell_training.files.kinds.events import export_events
+
+    return export_events(site)
+
+
+def _export_rankings(site: Site) -> Sheet:
+    from pickwell_training.ranking.export import ranking_rows
+
+    rows = ranking_rows(site)
+    return Sheet([str(name) for name in next(rows)], rows)
+
+
 _EXPORTERS: dict[ExportKind, Callable[[Site], Sheet]] = {
     ExportKind.ITEMS: export_items,
     ExportKind.ATTRIBUTES: export_attributes,
     ExportKind.CLIENTS: export_clients,
     ExportKind.INSTALLS: export_installs,
+    ExportKind.EVENTS: _export_events,
+    ExportKind.RANKINGS: _export_rankings,
 }
 
 

@@ -17,11 +17,20 @@ from pickwell_training.files.reading import read_table
 from pickwell_training.files.report import Changes, ImportReport, RejectReport
 
 _MOST_REJECTS_REPORTED = 20
+
+
+def _import_events(site: Site, checker: Checker, progress: Progress) -> Changes:
+    from pickwell_training.files.kinds.events import import_events  # Only events need DuckDB, which is slow to load.
+
+    return import_events(site, checker, progress)
+
+
 _IMPORTERS: dict[Kind, Callable[[Site, Checker, Progress], Changes]] = {
     Kind.ITEMS: import_items,
     Kind.ATTRIBUTES: import_attributes,
     Kind.CLIENTS: import_clients,
     Kind.INSTALLS: import_installs,
+    Kind.EVENTS: _import_events,
 }
 
 

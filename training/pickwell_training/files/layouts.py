@@ -93,8 +93,15 @@ _LAYOUTS = {
         keeps_others=True,
     ),
     Kind.INSTALLS: Layout(
-        required=(("client_id", "client_key"), ("item_id",)),
-        known={"client_id": _CLIENT_ID, "client_key": (), "item_id": _ITEM_ID, "time": _TIME, "action": _ACTION},
+        required=(("client_id", "client_key"), ("item_id", "items")),
+        known={
+            "client_id": _CLIENT_ID,
+            "client_key": (),
+            "item_id": _ITEM_ID,
+            "items": ("installed_addons",),
+            "time": _TIME,
+            "action": _ACTION,
+        },
     ),
     Kind.EVENTS: Layout(
         required=(("action",), ("item_id",), ("time",)),

@@ -13,6 +13,11 @@ MISSING = frozenset({"", "-", "–", "na", "n/a", "#n/a", "nan", "null", "none",
 _SIGN = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₫₴]"
 _CURRENCY = rf"(?:{_SIGN}|[A-Z]{{3}}|kr\.?|zł|Kč|Ft|Fr\.|lei|円|元)"
 _PRICE = re.compile(rf"(?:{_CURRENCY} ?)?(.*?)(?:[.,]-)?(?: ?{_CURRENCY})?", re.DOTALL)
+# Outside a price, three capitals are no currency: `IOS 14` is a name.
+_AMOUNT = re.compile(rf"(?:{_SIGN} ?)?(.*?)(?: ?{_SIGN})?", re.DOTALL)
+_PLAIN = re.compile(r"-?[0-9]+(?:\.(?:[0-9]{1,2}|[0-9]{4,}))?")
+_FAILED_SUM = re.compile(r"[+-]?inf(inity)?|#(div/0|value|ref|num|null)!|#name\?", re.IGNORECASE)
+_LONGEST = 400
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _SPELLINGS = {
     mark: re.compile(
@@ -30,9 +35,13 @@ def is_missing(cell: str) -> bool:
 
 def _readings(cell: str, *, money: bool) -> dict[str, float]:
     """The cell's value under each decimal mark that fits it."""
+    if _PLAIN.fullmatch(cell):
+        return dict.fromkeys("." if "." in cell else ".,", float(cell))
+    if len(cell) > _LONGEST:
+        return {}
     text = unicodedata.normalize("NFKC", cell).strip().replace("−", "-").removeprefix("'")
-    if money and (price := _PRICE.fullmatch(text)):
-        text = price[1]
+    if amount := (_PRICE if money else _AMOUNT).fullmatch(text):
+        text = amount[1]
     return {
         mark: float(text.translate(_GROUPING[mark]))
         for mark, spelling in _SPELLINGS.items()
@@ -40,8 +49,8 @@ def _readings(cell: str, *, money: bool) -> dict[str, float]:
     }
 
 
-def is_number(cell: str) -> bool:
-    return bool(_readings(cell, money=False))
+def is_meant_as_number(cell: str) -> bool:
+    return bool(_readings(cell, money=False) or _FAILED_SUM.fullmatch(cell.strip()))
 
 
 class NumberReader:

@@ -66,6 +66,6 @@ class ImportReport(BaseModel):
             "forgotten clients skipped": changes.forgotten_clients,
             "bad rows skipped": self.rejected,
         }
-        told = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count) or "nothing to do"
+        told = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
         rows = f"{self.rows:,} {'row' if self.rows == 1 else 'rows'}"
-        return f"{'Would import' if self.dry_run else 'Imported'} {rows} of {self.kind}: {told}."
+        return f"{'Would import' if self.dry_run else 'Imported'} {rows} of {self.kind}{told and ': '}{told}."

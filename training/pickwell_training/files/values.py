@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
@@ -11,6 +10,7 @@ from typing import Any
 import orjson
 
 from pickwell.limits import MAX_ID_LENGTH, MAX_NESTING, MAX_TEXT_LENGTH
+from pickwell.names import plain_text
 from pickwell_training.files.problems import shown
 
 _LARGEST_EXACT = 2**53
@@ -33,8 +33,8 @@ def as_text(value: Any, depth: int = 1) -> str:
     """A value from JSON, Parquet or a workbook, as a clean CSV file would have it."""
     if isinstance(value, str):
         return value
-    if isinstance(value, bool):
-        return str(value).lower()
+    if isinstance(value, int):
+        return str(value).lower()  # A bool is an int too.
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, float | Decimal) and -_LARGEST_EXACT < value < _LARGEST_EXACT and value == int(value):
@@ -42,10 +42,16 @@ def as_text(value: Any, depth: int = 1) -> str:
     if isinstance(value, list | tuple):
         return _listed(as_text(part, _deeper(depth)) for part in value) if value else ""
     if isinstance(value, dict):
-        return orjson.dumps({key: str(text) for key, text in flattened(value, "", _deeper(depth)).items()}).decode()
+        return orjson.dumps(
+            {key: str(text) for key, text in flattened(_keyed_by_text(value), "", _deeper(depth)).items()}
+        ).decode()
     if isinstance(value, bytes):
         return value.decode()
     return value.isoformat() if isinstance(value, date) else str(value)
+
+
+def _keyed_by_text(record: Mapping[Any, Any]) -> dict[str, Any]:
+    return {str(key): value for key, value in record.items()}
 
 
 def _deeper(depth: int) -> int:
@@ -58,10 +64,14 @@ def flattened(record: Mapping[str, Any], prefix: str = "", depth: int = 1) -> di
     """`{"size": {"width": 3}}` has the column `size_width`. Those under `features` keep their own names."""
     cells: dict[str, str] = {}
     for key, value in record.items():
-        if isinstance(value, dict):
-            cells |= flattened(value, prefix if key == "features" else f"{prefix}{key}_", _deeper(depth))
+        if isinstance(value, str):
+            cells[prefix + key] = value
+        elif isinstance(value, dict):
+            cells |= flattened(
+                _keyed_by_text(value), prefix if key == "features" else f"{prefix}{key}_", _deeper(depth)
+            )
         else:
-            cells[f"{prefix}{key}"] = as_text(value, depth)
+            cells[prefix + key] = as_text(value, depth)
     return cells
 
 
@@ -79,16 +89,16 @@ def _trimmed(cell: str) -> str:
 
 
 def parse_text(cell: str) -> str:
-    text = unicodedata.normalize("NFC", _trimmed(cell).replace("\r\n", "\n").replace("\r", "\n"))
+    text = plain_text(_trimmed(cell).replace("\r\n", "\n").replace("\r", "\n"))
     if len(text) > MAX_TEXT_LENGTH:
         raise ValueError(f"has {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
-    return str(text)
+    return text
 
 
 def parse_id(cell: str) -> str:
     """IDs are opaque: only the space around one is dropped. Messages never quote it, since it may be a client's."""
     if isinstance(cell, Listed):
-        raise ValueError("is a list; write one row for each ID")
+        raise ValueError("is a list; write one row for each ID (installs also take a list in a column named items)")
     text = _trimmed(cell)
     if len(text) > MAX_ID_LENGTH:
         raise ValueError(f"has {len(text):,} characters; the limit is {MAX_ID_LENGTH}")

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import duckdb
@@ -17,41 +18,45 @@ from pickwell_training.files.values import flattened
 _FETCH_ROWS = 2048
 _CASTS = {
     "FLOAT": "{0}::VARCHAR::DOUBLE",  # Or 0.1 would come back as 0.10000000149.
+    "TIMESTAMP": "{0}::VARCHAR",
     "TIMESTAMP WITH TIME ZONE": "make_timestamp(epoch_us({0}))::VARCHAR || 'Z'",
 }
 
 
 def read_parquet(data: bytes, layout: Layout, progress: Progress) -> Table:
     table = Table("Parquet")
-    offline = {"autoinstall_known_extensions": "false", "autoload_known_extensions": "false"}
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={**offline}) as db:
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"autoinstall_known_extensions": False}) as db:
         path = Path(folder, "table.parquet")
         path.write_bytes(data)
         try:
-            rows = db.read_parquet(str(path))
-            sizes = "SELECT coalesce(sum(total_uncompressed_size), 0) FROM parquet_metadata(?)"
-            check_size(db.execute(sizes, [str(path)]).fetchall()[0][0])
-            count = rows.aggregate("count(*)").fetchall()[0][0]
-            check_shape(count, len(rows.columns))
-            if not count:
-                return from_rows(table, iter([(0, rows.columns)]), layout, progress)
-            return from_records(table, _records(rows, table.broken), layout, progress)
-        except duckdb.Error as error:
+            db.execute("SET enable_progress_bar = false")
+            db.read_parquet(str(path)).create_view("file")
+            types = {name: type for name, type, *_ in db.execute("DESCRIBE file").fetchall()}
+            if not _checked_length(db, path, len(types)):
+                return from_rows(table, iter([(0, list(types))]), layout, progress)
+            return from_records(table, _records(db, types, table.broken), layout, progress)
+        except (duckdb.Error, UnicodeDecodeError) as error:
             raise InvalidInputError("the Parquet file is damaged, cut short or of a kind that can't be read") from error
 
 
-def _records(rows: duckdb.DuckDBPyRelation, broken: list[Reject]) -> Iterator[tuple[int, dict[str, str]]]:
-    names, size, number = rows.columns, 0, 0
-    casts = (_CASTS.get(str(kind), "{0}").format(f"#{index}") for index, kind in enumerate(rows.types, 1))
-    values = rows.select(", ".join(casts))
-    while chunk := values.fetchmany(_FETCH_ROWS):
-        for row in chunk:
-            number += 1
-            try:
-                record = flattened(dict(zip(names, row, strict=True)))
-            except ValueError as error:
-                broken.append(Reject(number, str(error)))
-                continue
-            size += sum(map(len, record.values()))  # A dictionary page stores a repeated value only once.
-            yield number, record
-        check_size(size)
+def _checked_length(db: duckdb.DuckDBPyConnection, path: Path, columns: int) -> int:
+    def total(query: str, *parameters: str) -> int:
+        return sum(value or 0 for value in db.execute(query, parameters).fetchall()[0])
+
+    check_size(total("SELECT sum(total_uncompressed_size) FROM parquet_metadata(?)", str(path)))
+    rows = total("SELECT count(*) FROM file")
+    check_shape(rows, columns)
+    check_size(total("SELECT sum(strlen(COLUMNS(*)::VARCHAR)) FROM file"))  # A repeated value is stored only once.
+    return rows
+
+
+def _records(
+    db: duckdb.DuckDBPyConnection, types: dict[str, str], broken: list[Reject]
+) -> Iterator[tuple[int, dict[str, str]]]:
+    casts = (_CASTS.get(type, "{0}").format(f"#{index}") for index, type in enumerate(types.values(), 1))
+    db.execute(f"SELECT {', '.join(casts)} FROM file")
+    for number, row in enumerate(chain.from_iterable(iter(lambda: db.fetchmany(_FETCH_ROWS), [])), 1):
+        try:
+            yield number, flattened(dict(zip(types, row, strict=True)))
+        except ValueError as error:
+            broken.append(Reject(number, str(error)))

@@ -4,7 +4,7 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
@@ -17,7 +17,9 @@ from pickwell_training.files.source import check_size
 from pickwell_training.files.table import HEADER_WITHIN_ROWS, Row, Table, check_shape, find_header, from_rows
 from pickwell_training.files.values import as_text
 
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c\s[^>]*?\br=["\']([A-Z]+)(\d+)["\'][^>]*(?<!/)>')
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c\s[^>]*?\br=["\']([A-Z]{1,7})(\d{1,10})["\'][^>]*(?<!/)>')
+_SHARED_CELL = re.compile(rb't="s"[^<>]*><v>(\d+)<')
+_SHARED_TEXTS = "xl/sharedStrings.xml"
 _BLOCK_BYTES = 1 << 22
 _CELL_WEIGHT = 4  # The library's cell is four times the size of ours.
 
@@ -31,26 +33,39 @@ def read_workbook(data: bytes, sheet: str | None, layout: Layout, progress: Prog
             if len(workbook.sheet_names) > 1:
                 table.notes.append(f"Only the sheet {shown(chosen.name)} was read.")
             return from_rows(table, _rows(chosen), layout, progress)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise InvalidInputError("the workbook is damaged, cut short or locked; save it again as .xlsx") from error
 
 
 def _check_extent(data: bytes) -> None:
     """The library lays a sheet out in full, so one stray cell in a far corner would take all memory."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
+        names = archive.namelist()
+        if "xl/workbook.xml" not in names:
             raise InvalidInputError("this ZIP archive is not an .xlsx workbook; unpack it, or save it as .xlsx or CSV")
         check_size(sum(part.file_size for part in archive.infolist()))
-        for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
-            height = width = 0
-            with archive.open(name) as part:
-                tail = b""
-                while block := part.read(_BLOCK_BYTES):
-                    if cells := _FILLED_CELL.findall(tail + block):
-                        height = max(height, *(int(row[:12]) for _, row in cells))
-                        width = max(width, *map(_column_number, {column[:6] for column, _ in cells}))
-                    tail = block[-256:]
-            check_shape(height * _CELL_WEIGHT, width)
+        shared = archive.read(_SHARED_TEXTS).split(b"</si>") if _SHARED_TEXTS in names else []
+        text_sizes = {b"%d" % index: len(text) for index, text in enumerate(shared)}
+        size = 0
+        for name in (name for name in names if name.startswith("xl/worksheets/")):
+            height, letters = 0, set()
+            for block in _blocks(archive, name):
+                # A text that many cells share is stored once, but read once for each.
+                size += sum(text_sizes.get(index, 0) for index in _SHARED_CELL.findall(block))
+                check_size(size)
+                cells = _FILLED_CELL.findall(block)
+                height = max([height, *map(int, {row for _, row in cells})])
+                letters |= {column for column, _ in cells}
+            check_shape(height * _CELL_WEIGHT, max(map(_column_number, letters), default=0))
+
+
+def _blocks(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:
+    """They overlap a little, so that no tag is missed for lying across two."""
+    with archive.open(name) as part:
+        tail = b""
+        while block := part.read(_BLOCK_BYTES):
+            yield tail + block
+            tail = block[-256:]
 
 
 def _column_number(letters: bytes) -> int:
@@ -61,9 +76,9 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None, layout: Layout
     if wanted is not None:
         if wanted not in workbook.sheet_names:
             raise InvalidInputError(f"--sheet: the sheets are {', '.join(map(shown, workbook.sheet_names))}")
-        return workbook.get_sheet_by_name(wanted)
+        return workbook.get_sheet_by_name(wanted, load_merged_cells=False)
     sheets = [
-        workbook.get_sheet_by_name(sheet.name)
+        workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
         for sheet in workbook.sheets_metadata
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
     ]
@@ -79,6 +94,6 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None, layout: Layout
 def _rows(sheet: CalamineSheet) -> Iterator[Row]:
     if sheet.start is None:
         return
-    rows = sheet.iter_rows(preserve_errors=True)
+    rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
     for line, cells in enumerate(rows, 1):
         yield line, [cell.value if isinstance(cell, CellError) else as_text(cell) for cell in cells]

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 
 from pickwell.errors import TooLargeError
 from pickwell.limits import MAX_FEATURES, MAX_ID_LENGTH, MAX_PROFILE_BYTES
+from pickwell.names import plain_category
 from pickwell.profiles import Profile
 from pickwell.settings.site import FeatureKind, Settings
 from pickwell.site import Site
 from pickwell_training.files.checking import Checker
 from pickwell_training.files.kinds.profile_edits import client_keys, parse_clients, reject_oversized, update_profiles
-from pickwell_training.files.numbers import is_missing, is_number
+from pickwell_training.files.numbers import is_meant_as_number, is_missing
 from pickwell_training.files.options import Progress
 from pickwell_training.files.problems import shown
 from pickwell_training.files.report import Changes
@@ -32,10 +33,10 @@ def import_clients(site: Site, checker: Checker, progress: Progress) -> Changes:
     parse_clients(site, checker, required=True)
     inferred = {name: kind for name in names if name not in stated and (kind := _infer(checker, name))}
     for name in names:
-        if (stated | inferred).get(name, "continuous") == "continuous":
+        if (stated | inferred).get(name) == "continuous":
             checker.parse(name, "continuous", checker.number_reader(name))
         else:
-            checker.parse(name, "categorical", lambda cell: parse_text(cell) or None)
+            checker.parse(name, "categorical", lambda cell: plain_category(parse_text(cell)) or None)
     checker.settle()
 
     rows = _Rows(checker, names)
@@ -78,7 +79,7 @@ def _infer(checker: Checker, name: str) -> FeatureKind | None:
         return "categorical"
     if not cells:
         return None
-    words = [cell for cell in cells if not is_number(cell)]
+    words = [cell for cell in cells if not is_meant_as_number(cell)]
     if not words:
         return "continuous"
     if len(words) <= len(cells) / 2:

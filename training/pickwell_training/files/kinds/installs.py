@@ -1,6 +1,8 @@
 """Installs: which client owns which item, and since when."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from pickwell.errors import InvalidInputError
@@ -12,6 +14,7 @@ from pickwell_training.files.kinds.profile_edits import client_keys, parse_clien
 from pickwell_training.files.options import Progress
 from pickwell_training.files.problems import shown
 from pickwell_training.files.report import Changes
+from pickwell_training.files.values import parse_ids
 from pickwell_training.files.writing import Sheet
 
 _ITEMS_THAT_ALWAYS_FIT = MAX_PROFILE_BYTES // (5 * MAX_ID_LENGTH)
@@ -30,6 +33,8 @@ def import_installs(site: Site, checker: Checker, progress: Progress) -> Changes
     _refuse_mixed_actions(checker)
     parse_clients(site, checker, required=True)
     checker.ids("item_id", required=True)
+    if "item_id" not in checker:
+        checker.parse("items", "list", parse_ids, required=True)
     checker.times("time")
     checker.settle()
     listed, replace = _by_client(checker), checker.may_remove()
@@ -48,7 +53,7 @@ def import_installs(site: Site, checker: Checker, progress: Progress) -> Changes
         **totals._asdict(),
         new_clients=updated.created,
         forgotten_clients=updated.forgotten,
-        unknown_items=checker.unknown_items(checker["item_id"], site.catalogue.read().items),
+        unknown_items=checker.unknown_items(chain.from_iterable(listed.values()), site.catalogue.read().items),
     )
 
 
@@ -66,7 +71,12 @@ def _refuse_mixed_actions(checker: Checker) -> None:
 def _by_client(checker: Checker) -> dict[str, Owned]:
     """Of a client's repeated installs of one item, the earliest stands."""
     listed: dict[str, Owned] = defaultdict(dict)
-    for key, item_id, time in zip(client_keys(checker), checker["item_id"], checker["time"], strict=True):
+    keys, times = client_keys(checker), checker["time"]
+    rows: Iterable[tuple[str, str, float | None]] = zip(keys, checker["item_id"], times, strict=True)
+    if "item_id" not in checker:
+        listed.update((key, {}) for key in keys)  # An empty list says that the client owns nothing.
+        rows = ((k, item_id, t) for k, ids, t in zip(keys, checker["items"], times, strict=True) for item_id in ids)
+    for key, item_id, time in rows:
         owned = listed[key]
         if time is None:
             owned.setdefault(item_id, None)
@@ -78,7 +88,7 @@ def _by_client(checker: Checker) -> dict[str, Owned]:
 def _install(profile: Profile, listed: Owned, *, replace: bool) -> _Outcome:
     stored = profile.items
     if not stored:
-        profile.items = listed
+        profile.items = dict(listed)
         return _Outcome(len(listed), 0, 0, 0)
     items = {item_id: stored.get(item_id) if time is None else time for item_id, time in listed.items()}
     known, unchanged = len(items.keys() & stored.keys()), len(items.items() & stored.items())

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from itertools import accumulate
 
-from pickwell.catalogue import Catalogue, Item
+from pickwell.catalogue import HIDDEN_BY, Catalogue, Item
 from pickwell.errors import InvalidInputError, TooLargeError
 from pickwell.limits import MAX_FEATURES, MAX_ID_LENGTH, MAX_ITEMS
 from pickwell.site import Site
@@ -18,8 +18,6 @@ from pickwell_training.files.writing import Sheet
 _FIELDS = ("title", "url", "image_url", "price", "attributes", "hidden")
 _LEVELS = ("category_l1", "category_l2", "category_l3")
 _UNAVAILABLE = re.compile(r"(.*/)?(out.?of.?stock|sold.?out|discontinued|unavailable|false|no|0)", re.IGNORECASE)
-# Marks what an import hid, so that a later import brings back those items and never one that an editor hid.
-_HIDDEN_BY = "hidden_by"
 
 
 def import_items(site: Site, checker: Checker, progress: Progress) -> Changes:
@@ -48,7 +46,7 @@ def import_items(site: Site, checker: Checker, progress: Progress) -> Changes:
         changes = count_changes(before, catalogue.items, listed)
         for item in before.values() if replace else ():
             if item.item_id not in listed and not item.hidden:
-                catalogue.put(item._replace(hidden=True, extra={**item.extra, _HIDDEN_BY: "import"}))
+                catalogue.put(item._replace(hidden=True, extra={**item.extra, HIDDEN_BY: "import"}))
                 changes.hidden += 1
         return changes
 
@@ -90,13 +88,13 @@ def _updated(item: Item, fields: Fields, *, in_full_feed: bool) -> Item:
     own = {name: None if value == "" else value for name, value in fields.items() if name in _FIELDS}
     extra = {**item.extra, **{name: value for name, value in fields.items() if name not in _FIELDS}}
     if "hidden" in own:
-        if _HIDDEN_BY not in fields:
-            extra[_HIDDEN_BY] = ""
+        if HIDDEN_BY not in fields:
+            extra[HIDDEN_BY] = ""
     elif in_full_feed or "availability" in fields:
-        by_editor = item.hidden and _HIDDEN_BY not in extra
+        by_editor = item.hidden and HIDDEN_BY not in extra
         unavailable = _UNAVAILABLE.fullmatch(extra.get("availability", "")) is not None
         own["hidden"] = by_editor or unavailable
-        extra[_HIDDEN_BY] = "import" if unavailable and not by_editor else ""
+        extra[HIDDEN_BY] = "import" if unavailable and not by_editor else ""
     return item._replace(**own, extra={name: value for name, value in extra.items() if value})  # type: ignore[arg-type]
 
 

@@ -1,0 +1,124 @@
+"""Events from before the tracker, or from another Pickwell."""
+
+import re
+import time
+from collections.abc import Iterator, Set
+from functools import partial
+from typing import Any
+
+import duckdb
+import numpy as np
+
+from pickwell.names import plain_name
+from pickwell.site import Site
+from pickwell.tracking.records import MAX_POSITION
+from pickwell_training.events.history import exported_events
+from pickwell_training.events.history import import_events as archive_events
+from pickwell_training.events.workspace import open_workspace
+from pickwell_training.files.checking import Checker
+from pickwell_training.files.kinds.profile_edits import client_keys, parse_clients
+from pickwell_training.files.numbers import is_missing
+from pickwell_training.files.options import Progress
+from pickwell_training.files.problems import shown
+from pickwell_training.files.report import Changes
+from pickwell_training.files.values import parse_id
+from pickwell_training.files.writing import Sheet
+
+_DAY = 86_400
+_FETCH_ROWS = 10_000
+_OPTIONAL_IDS = ("attribute", "visitor", "list_id", "event_id")
+_ACTIONS_ELSEWHERE = {"click": "select", "purchase": "install"}
+_WHOLE_NUMBER = re.compile(r"(\d{1,9})(?:[.,]0{1,2})?")
+
+# Another system's event IDs may start afresh in each file, so they name an event only together with its content.
+_CHECKED = """
+CREATE TABLE checked AS
+SELECT action::VARCHAR AS action, item_id::VARCHAR AS item_id, make_timestamp(milliseconds * 1000) AS time,
+    attribute::VARCHAR AS attribute, nullif(position, 0)::INTEGER AS position, visitor::VARCHAR AS visitor,
+    client_key::VARCHAR AS client_key, list_id::VARCHAR AS list_id,
+    if(
+        event_id IS NULL OR regexp_full_match(event_id::VARCHAR, '[0-9a-f]{16}'),
+        event_id::VARCHAR,
+        md5(concat_ws(chr(0), event_id, milliseconds, action, item_id, attribute))[:16]
+    ) AS event_id
+FROM file_rows
+"""
+_EXPORT = "SELECT * REPLACE (strftime(time, '%Y-%m-%dT%H:%M:%S.%gZ') AS time) FROM exported"
+_EXPORTED_COLUMNS = (
+    "action",
+    "item_id",
+    "time",
+    "attribute",
+    "position",
+    "visitor",
+    "client_key",
+    "list_id",
+    "event_id",
+)
+
+
+def import_events(site: Site, checker: Checker, progress: Progress) -> Changes:
+    checker.parse("action", "text", partial(_parse_action, site.settings().ranking.actions), required=True)
+    checker.ids("item_id", required=True)
+    checker.times("time", required=True)
+    tomorrow = time.time() + _DAY
+    checker.reject((row, "time is in the future") for row, when in enumerate(checker["time"]) if (when or 0) > tomorrow)
+    checker.parse("position", "number", _parse_position)
+    for name in _OPTIONAL_IDS:
+        checker.parse(name, "id", lambda cell: parse_id(cell) or None)
+    parse_clients(site, checker, required=False)
+    checker.settle()
+
+    catalogue = site.catalogue.read()
+    standing = site.profiles.standing(list(set(filter(None, client_keys(checker)))))
+    changes = Changes(
+        forgotten_clients=sum(not alive for alive in standing.values()),
+        unknown_items=checker.unknown_items(checker["item_id"], catalogue.items),
+    )
+    if unknown := set(filter(None, checker["attribute"])) - catalogue.attributes.keys():
+        checker.notes.append(f"The catalogue lacks {len(unknown):,} of the attributes, such as {shown(min(unknown))}.")
+    if checker.table and not checker.options.dry_run:
+        progress.begin("Writing")
+        with open_workspace() as space:
+            _load(space.db, checker)
+            changes.added, changes.unchanged = archive_events(site, space.db, "checked")
+    return changes
+
+
+def _parse_action(actions: Set[str], cell: str) -> str:
+    name = plain_name(cell)
+    action = name if name in actions else _ACTIONS_ELSEWHERE.get(name)
+    if action is None:
+        raise ValueError(f"{shown(cell)} is none of {', '.join(sorted(actions))}; ranking.weights can define it")
+    return action
+
+
+def _parse_position(cell: str) -> int | None:
+    if is_missing(cell):
+        return None
+    if not (match := _WHOLE_NUMBER.fullmatch(cell.strip())) or not 1 <= int(match[1]) <= MAX_POSITION:
+        raise ValueError(f"{shown(cell)} is not a whole number from 1 to {MAX_POSITION:,}")
+    return int(match[1])
+
+
+def _load(db: duckdb.DuckDBPyConnection, checker: Checker) -> None:
+    texts = {name: checker[name] for name in ("action", "item_id", *_OPTIONAL_IDS)} | {
+        "client_key": client_keys(checker)
+    }
+    columns = {name: np.array(values, dtype=object) for name, values in texts.items()}
+    columns["milliseconds"] = np.rint(np.array(checker["time"]) * 1000).astype(np.int64)
+    columns["position"] = np.array([position or 0 for position in checker["position"]], dtype=np.int32)
+    # DuckDB types a column by a sample of it, which could miss the only values of a sparse one.
+    db.execute(f"SET pandas_analyze_sample = {len(checker.table)}")
+    db.register("file_rows", columns)
+    db.execute(_CHECKED)
+
+
+def export_events(site: Site) -> Sheet:
+    def rows() -> Iterator[tuple[Any, ...]]:
+        with exported_events(site) as db:
+            db.execute(f"SELECT {', '.join(_EXPORTED_COLUMNS)} FROM ({_EXPORT})")
+            while chunk := db.fetchmany(_FETCH_ROWS):
+                yield from chunk
+
+    return Sheet(_EXPORTED_COLUMNS, rows())
