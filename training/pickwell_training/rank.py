@@ -59,9 +59,9 @@ class RankReport(BaseModel):
         return " ".join([f"{done}: {counts}.", *corrupt, *self.notes])
 
 
-def rank(site: Site) -> RankReport:
-    """Takes in every site's events, since they share an inbox, and ranks this one."""
-    return _rank(site, partial(ingest, site.store))
+def rank(site: Site, *, take_in: bool = True) -> RankReport:
+    """Ranks one site. `take_in` first empties the inbox, which all sites share."""
+    return _rank(site, partial(ingest, site.store) if take_in else IngestReport)
 
 
 def rank_all(store: Store) -> None:

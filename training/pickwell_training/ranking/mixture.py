@@ -35,7 +35,7 @@ class Rates:
 
     @property
     def appeal(self) -> Numbers:
-        return np.exp(self.appeal_spread * APPEAL_GRID).astype(np.float32)
+        return np.float32(np.exp(self.appeal_spread)) ** APPEAL_GRID
 
 
 class Observed(NamedTuple):
@@ -75,16 +75,16 @@ class Beliefs:
 
 
 def logit(chance: NDArray[np.floating]) -> Reals:
-    return np.log(chance / (1 - chance)).astype(float)
+    return np.asarray(np.log(chance / (1 - chance)), dtype=np.float64)
 
 
 def logistic(odds: NDArray[np.floating]) -> Reals:
-    return 1 / (1 + np.exp(-odds).astype(float))
+    return np.asarray(1 / (1 + np.exp(-odds)), dtype=np.float64)
 
 
 def follow_up_worth(seen: Observed, rates: Rates) -> Numbers:
     """What one click's follow-ups count for: less in a pair with many, whose own quirks they mostly repeat."""
-    return np.reciprocal(1 + rates.follow_up_noise * (seen.clicks - 1).clip(0)).astype(np.float32)
+    return np.asarray(1 / (1 + rates.follow_up_noise * np.maximum(seen.clicks - 1, 0)), dtype=np.float32)
 
 
 def believe(seen: Observed, rates: Rates) -> Beliefs:

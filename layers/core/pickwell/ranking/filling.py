@@ -12,7 +12,7 @@ from pickwell.ranking.published import Numbers
 from pickwell.ranking.wilson import wilson_lift
 from pickwell.selection import Pick, Selection, best
 
-_LEADING_SLOTS = 4
+_LEADING_SLOTS = 5
 
 
 def fill_page(
@@ -30,8 +30,7 @@ def fill_page(
     rng = random.Random(cursor.seed + cursor.explorer)
     phase, share = rng.random(), min(order.explore_share, ONE_IN_FIVE) if curated else order.explore_share
     room = limit - min(len(leaders.pins), limit)
-    wanted = int(share * room + (0 if cursor.policy == "thesis" else phase))
-    wanted = min(wanted, limit // 5 if curated else max(limit - _LEADING_SLOTS, 0))
+    wanted = int(share * room) if cursor.policy == "thesis" else int(share * max(room - _LEADING_SLOTS, 0) + phase)
     if leaders.remaining < limit - wanted:
         # A short page of the editors' keeps to one in five of what it shows; one slot lets a new attribute grow.
         wanted = min(wanted, max(leaders.remaining // 4, 1)) if curated else limit - leaders.remaining

@@ -19,11 +19,11 @@ from pickwell.stock import Positions
 ONE_IN_FIVE = 0.2
 THESIS_LEADERS = 20
 
-_LEAST_EXPLORING, _MOST_EXPLORING = 0.04, 0.5
-_DOUBT_SHARE = 0.8
+_LEAST_EXPLORING, _MOST_EXPLORING = 0.04, 0.8
+_DOUBT_SHARE = 0.9
 _APPEAL_POWER = 1.5
-_FOCUS = 4  # Twice the promise is drawn 2 ** _FOCUS times as often.
-_POOL = 512
+_POOL, _SHORTLIST = 512, 50
+_FOCUS = 8  # How fast the draw falls off below the shortlist.
 _SETTLED_LEADERS, _SEEN_LEADERS, _AUDITIONS = 4, 20, 3
 
 
@@ -67,7 +67,7 @@ def plan(lineup: Lineup, attribute: str, cursor: Cursor) -> Plan:
     undiscovered = float(pairs.probability @ ~belongs) + share * (len(rankings.appeal) - len(belongs))
     doubt = undiscovered / max(undiscovered + float(pairs.probability @ belongs), 1e-9)
     explorers = _by_promise(pairs, rankings.appeal, share, belongs, walk, rng)
-    return Plan(leaders, turns, explorers, min(max(_DOUBT_SHARE * doubt, _LEAST_EXPLORING), _MOST_EXPLORING))
+    return Plan(leaders, turns, explorers, min(max(_DOUBT_SHARE * doubt**2, _LEAST_EXPLORING), _MOST_EXPLORING))
 
 
 def _turns(
@@ -136,10 +136,11 @@ def _by_promise(
         likely = likely[np.argpartition(-chance[likely], _POOL)[:_POOL]]
     sampled = walk.steps()
     pool = np.concatenate([likely, np.setdiff1d(sampled, likely, assume_unique=True)])
-    known = pool < len(appeal)
-    promise = chance[pool]
-    promise[known] *= appeal[pool[known]] ** _APPEAL_POWER
-    # Each sampled item stands for many in a large catalogue.
-    promise[len(likely) :] *= (walk.size / max(len(sampled), 1)) ** (1 / _FOCUS)
-    luck = rng.standard_exponential(len(pool)) ** (1 / _FOCUS)
-    return walk.after(pool[np.argsort(luck / (promise + 1e-12))].tolist())
+    if not len(pool):
+        return iter(())
+    wanted = np.where(pool < len(appeal), appeal.take(pool, mode="clip") if len(appeal) else 1, 1).astype(float)
+    promise = chance[pool] * wanted**_APPEAL_POWER + 1e-9
+    rank = min(len(pool) // 10, _SHORTLIST)
+    # About the showings that it takes for an ignored item to drop off the shortlist. Any more would be wasted.
+    showings = np.log1p((promise / -np.partition(-promise, rank)[rank]) ** _FOCUS) / wanted
+    return walk.after(pool[np.argsort(rng.standard_exponential(len(pool)) / showings)].tolist())
