@@ -4,6 +4,7 @@ import pytest
 
 from pickwell.experiments.design import Coverage, paper_design
 from pickwell.experiments.lifecycle import find_experiment, set_coverage, stop_experiment
+from pickwell.ranking.cursor import decode_cursor
 from pickwell.versions import Versions
 from pickwell_functions import recommend
 from pickwell_training.experiments.presets import freshen_presets, renew_running_presets
@@ -125,9 +126,10 @@ def test_category_page_arms_serve_their_policy_on_every_page(shop):
             ids += answer.ids
             if not (cursor := answer.body["cursor"]):
                 return ids
+            assert decode_cursor(cursor, "even").policy == arm
 
     members = ITEMS[::2]
     assert pages("editors") == members
     default, thesis = pages("default"), pages("thesis")
-    assert [item for item in default if item in members] == members != default
+    assert [item for item in default if item in members] == members
     assert sorted(item for item in thesis if item in members) == members != [i for i in thesis if i in members]

@@ -2,8 +2,11 @@
 
 import json
 from datetime import date
+from html import unescape
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from pickwell.experiments.design import paper_design
 from pickwell_training.experiments.counting import Cell, Counts
@@ -54,6 +57,15 @@ def test_empty_arms_give_not_enough_data_and_valid_json_with_no_nan(cells):
     assert "nan" not in text_of(report).lower().split()
 
 
+@given(st.lists(st.lists(st.integers(0, 10**8), min_size=2, max_size=2).map(sorted), min_size=3, max_size=3))
+@example([[5, 5], [5, 10**8], [0, 1]])
+@example([[10**8, 10**8], [10**8 - 1, 10**8], [10**8, 10**8]])
+def test_any_counts_give_finite_figures(counts):
+    cells = [cell(arm, units, converted, "de") for arm, (converted, units) in zip("abc", counts, strict=True) if units]
+    report = report_of(alike(1, 1, 1), *cells)
+    assert strict_json(json.dumps(report.model_dump(), default=str))["verdict"]["headline"] in unescape(text_of(report))
+
+
 def test_a_locale_that_stands_out_by_chance_among_many_is_not_called_better():
     lucky = [cell("a", 4000, 400, "de"), cell("b", 4000, 505, "de")]
     others = [cell(arm, 1000, 100, f"l{number}") for number in range(19) for arm in "ab"]
@@ -75,6 +87,12 @@ def test_the_report_says_when_units_are_visitor_days_and_how_long_to_wait():
     assert report.verdict.more_days == report.verdict.more_units / 500
 
 
+def test_a_verdict_says_so_when_many_windows_are_still_open():
+    early = report_of(alike(1, 1), cell("a", 5000, 400, waiting=2500), cell("b", 5000, 630, waiting=2500)).verdict
+    settled = report_of(alike(1, 1), cell("a", 5000, 400), cell("b", 5000, 630)).verdict
+    assert early.explanation.startswith(f"{settled.explanation} This holds for outcomes so far: 50% of units")
+
+
 def test_the_page_has_plots_fits_a_phone_and_keeps_a_callers_locale_as_text(page):  # noqa: F811
     locale = "<script>alert(1)</script>\x1b[2J"
     cells = [
@@ -83,7 +101,7 @@ def test_the_page_has_plots_fits_a_phone_and_keeps_a_callers_locale_as_text(page
     page.set_viewport_size({"width": 375, "height": 700})
     page.set_content(text_of(report_of(alike(1, 1), *cells)))
     assert page.get_by_role("heading", name="b wins.").is_visible()
-    assert page.get_by_role("img").count() == 4
+    assert page.get_by_role("img").count() == 5
     assert page.get_by_role("cell", name="<script>alert(1)</script>�[2J").first.is_visible()
     assert page.evaluate("[document.scripts.length, document.documentElement.scrollWidth]") == [0, 375]
 

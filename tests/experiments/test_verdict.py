@@ -39,7 +39,7 @@ def test_the_split_check_flags_the_papers_cohorts_and_withholds_the_verdict():
 def test_the_papers_rates_on_a_sound_split_name_the_ensemble():
     verdict = judge(paper_design("paper"), PAPER | {"control": Count(101_700, 8_431)}).verdict
     assert (verdict.state, verdict.winner) == ("winner", "ensemble")
-    assert "4.37 points more, a lift of 52.7%" in verdict.explanation
+    assert "4.37 points more than control (a lift of 52.7%)" in verdict.explanation
 
 
 def looks_at_returning_visitors(rng, shares, rate, people=3000, looks=50):

@@ -30,6 +30,10 @@ class Comparison:
     fixed_horizon: Finding | None
 
     @property
+    def label(self) -> str:
+        return f"{self.arm} − {self.against}"
+
+    @property
     def loser(self) -> str | None:
         if not (self.anytime and self.anytime.significant and self.difference):
             return None

@@ -1,19 +1,18 @@
 """An experiment's report as people read it."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
-
-from markupsafe import Markup
+from collections.abc import Iterator, Sequence
 
 from pickwell.experiments.design import Arm, Experiment
+from pickwell_training.experiments.charts import difference_plot, history_plot, lift_plot, percent, rate_plot
 from pickwell_training.experiments.comparisons import Comparison, Rate
 from pickwell_training.experiments.report import Report, Segment
-from pickwell_training.experiments.statistics import Count, Finding, Interval, pooled
+from pickwell_training.experiments.statistics import Finding, Interval
 from pickwell_training.reports import outline as shown
-from pickwell_training.reports import plots
 from pickwell_training.reports.outline import Section, Table
 
 _MISSING = "–"
+_RATE_HEADER = ("Units", "Converted", "Rate", "95% interval")
 _REASONS = {
     "bot": "bots",
     "privacy_signal": "Global Privacy Control or Do Not Track",
@@ -25,11 +24,11 @@ _REASONS = {
 
 
 def outline(report: Report) -> shown.Report:
-    sections = [Section(report.verdict.headline, report.verdict.explanation), _arms(report)]
+    sections = [_arms(report)]
     if report.clients + report.visitor_days:
         sections += [_differences(report), *_by_locale(report), *_by_interleaved(report), _split(report)]
     sections += _notes(report)
-    return shown.Report(f"Experiment: {report.experiment.name}", _summary(report), sections)
+    return shown.Report(f"{report.experiment.name} · {report.verdict.headline}", report.verdict.explanation, sections)
 
 
 def experiments_outline(experiments: Sequence[Experiment]) -> shown.Report:
@@ -38,10 +37,10 @@ def experiments_outline(experiments: Sequence[Experiment]) -> shown.Report:
             each.name,
             "stopped" if each.stopped else "running",
             each.traffic,
-            ", ".join(f"{arm.name} {_percent(share)}" for arm, share in zip(each.arms, each.shares, strict=True)),
+            ", ".join(f"{arm.name} {percent(share)}" for arm, share in zip(each.arms, each.shares, strict=True)),
             each.outcome,
             _moment(each.started),
-            _percent(each.coverage),
+            percent(each.coverage),
         ]
         for each in experiments
     ]
@@ -52,10 +51,6 @@ def experiments_outline(experiments: Sequence[Experiment]) -> shown.Report:
 
 def _moment(seconds: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds))
-
-
-def _percent(value: float) -> str:
-    return f"{value * 100:.4g}%"
 
 
 def _rate(value: float | None) -> str:
@@ -90,63 +85,29 @@ def _p(finding: Finding | None) -> str:
     return _p_value(finding.p_value) if finding else _MISSING
 
 
-def _pair(comparison: Comparison) -> str:
-    return f"{comparison.arm} − {comparison.against}"
-
-
 def _reading(comparison: Comparison) -> str:
     if comparison.loser is None:
         return "unclear" if comparison.fixed_horizon else "not enough data"
     return "better" if comparison.loser == comparison.against else "worse"
 
 
-def _summary(report: Report) -> str:
+def _design(report: Report) -> str:
     experiment = report.experiment
-    span = f"ran from {_moment(experiment.started)} to {_moment(experiment.stopped)}" if experiment.stopped else None
-    limits = [f"{_percent(experiment.coverage)} of {experiment.traffic} traffic"]
+    start = _moment(experiment.started)
+    span = f"ran from {start} to {_moment(experiment.stopped)}" if experiment.stopped else f"has run since {start}"
+    limits = [f"{percent(experiment.coverage)} of {experiment.traffic} traffic"]
     if experiment.locales:
         limits.append(f"in {', '.join(experiment.locales)}")
     if ages := experiment.profile_age_days:
         limits.append(f"with profiles {ages[0]:g} to {ages[1]:g} days old")
     return (
-        f"It {span or f'has run since {_moment(experiment.started)}'}, on {', '.join(limits)}. A unit converts with "
+        f"The experiment {span}, on {', '.join(limits)}. A unit converts with "
         f"one “{experiment.outcome}” within {experiment.window_hours:g} h of its first list."
     )
 
 
 def _policy(experiment: Experiment, arm: Arm) -> str:
     return " ".join(filter(None, (arm.policy, arm.preset, experiment.models.get(arm.name))))
-
-
-def _rate_plot(title: str, rates: Mapping[str, Rate]) -> list[Markup]:
-    rows = [
-        plots.Interval(label, rate.rate, rate.interval.low, rate.interval.high)
-        for label, rate in rates.items()
-        if rate.rate is not None and rate.interval
-    ]
-    return [plots.interval_plot(title, rows, _percent)] if rows else []
-
-
-def _difference_plot(title: str, comparisons: Mapping[str, Comparison]) -> list[Markup]:
-    rows = [
-        plots.Interval(label, each.difference, each.anytime.difference.low, each.anytime.difference.high)
-        for label, each in comparisons.items()
-        if each.difference is not None and each.anytime and each.fixed_horizon
-    ]
-    return [plots.interval_plot(title, rows, lambda value: f"{value * 100:+.3g}" if value else "0", 0)] if rows else []
-
-
-def _history_plot(report: Report) -> list[Markup]:
-    if len(report.by_day) < 2:
-        return []
-    lines: dict[str, list[tuple[float, float]]] = {rate.arm: [] for rate in report.arms}
-    so_far = dict.fromkeys(lines, Count())
-    for day in report.by_day:
-        for rate in day.arms:
-            so_far[rate.arm] = count = pooled(so_far[rate.arm], Count(rate.units, rate.converted))
-            if count.units:
-                lines[rate.arm].append(((day.day - report.by_day[0].day).days, count.rate))
-    return [plots.line_plot("Rate of all units enrolled so far", lines, "Days since the start", y_format=_percent)]
 
 
 def _arms(report: Report) -> Section:
@@ -160,11 +121,10 @@ def _arms(report: Report) -> Section:
             f"The units are {report.visitor_days:,} visitor-days and {report.clients:,} clients. Someone with no "
             "client key is a new unit each UTC day, and may then be in another arm."
         )
-    drawn = _rate_plot("Rate, with its 95% interval", {rate.arm: rate for rate in report.arms}) + _history_plot(report)
-    return Section("Arms", units, [Table(["Arm", "Policy", *_RATE_HEADER], rows, labels=2)], drawn)
-
-
-_RATE_HEADER = ("Units", "Converted", "Rate", "95% interval")
+    drawn = rate_plot(report, {rate.arm: rate for rate in report.arms}) + history_plot(report)
+    return Section(
+        "Arms", f"{_design(report)} {units}", [Table(["Arm", "Policy", *_RATE_HEADER], rows, labels=2)], drawn
+    )
 
 
 def _rate_cells(rate: Rate) -> list[str]:
@@ -173,34 +133,36 @@ def _rate_cells(rate: Rate) -> list[str]:
 
 def _differences(report: Report) -> Section:
     rows = [
-        [_pair(c), name, _points(c.difference), _points_range(test), _lift(c.lift), _lift_range(test), _p(test)]
+        [c.label, name, _points(c.difference), _points_range(test), _lift(c.lift), _lift_range(test), _p(test)]
         for c in report.comparisons
         for name, test in (("anytime", c.anytime), ("fixed horizon", c.fixed_horizon))
     ]
     text = (
-        "The verdict uses the anytime test, whose intervals hold together, at every look, with 95% confidence. The "
-        "fixed-horizon test is the TAAR paper's. It is narrower, and valid only for one comparison, looked at once."
+        "The verdict and the plots use the anytime test, whose intervals all hold, at every look, with 95% confidence. "
+        "The fixed-horizon test is the TAAR paper's: narrower, but valid only for one comparison, looked at once."
     )
     table = Table(["Comparison", "Test", "Points", "Interval", "Lift", "Interval", "p"], rows, labels=2)
-    drawn = _difference_plot("Points, with anytime intervals", {_pair(c): c for c in report.comparisons})
-    return Section("Differences", text, [table], drawn)
+    drawn = difference_plot("Difference in points (grey: could be chance)", {c.label: c for c in report.comparisons})
+    return Section("Differences", text, [table], drawn + lift_plot(report.comparisons))
 
 
 def _both_ranges(comparison: Comparison) -> tuple[str, str]:
-    return _points_range(comparison.anytime), _points_range(comparison.fixed_horizon)
+    is_readable = comparison.fixed_horizon or comparison.loser
+    return _points_range(comparison.anytime if is_readable else None), _points_range(comparison.fixed_horizon)
 
 
 def _segment_table(kind: str, segments: Sequence[Segment]) -> Table:
     rows = [
-        [segment.name, _pair(c), _reading(c), _points(c.difference), _lift(c.lift), *_both_ranges(c)]
+        ["" if index else segment.name, c.label, _reading(c), _points(c.difference), _lift(c.lift), *_both_ranges(c)]
         for segment in segments
-        for c in segment.comparisons
+        for index, c in enumerate(segment.comparisons)
     ]
     return Table([kind, "Comparison", "Reading", "Points", "Lift", "Anytime", "Fixed horizon"], rows, labels=3)
 
 
 def _corrected(segments: Sequence[Segment]) -> str:
-    return f"Intervals are corrected for all {sum(len(s.comparisons) for s in segments)} comparisons (Bonferroni)."
+    comparisons = sum(len(segment.comparisons) for segment in segments)
+    return f"The intervals of differences are corrected for all {comparisons} comparisons (Bonferroni)."
 
 
 def _by_locale(report: Report) -> Iterator[Section]:
@@ -209,13 +171,18 @@ def _by_locale(report: Report) -> Iterator[Section]:
     drawn = [
         plot
         for index, comparison in enumerate(report.comparisons[: len(report.arms) - 1])
-        for plot in _difference_plot(f"{_pair(comparison)}, points", {s.name: s.comparisons[index] for s in segments})
+        for plot in difference_plot(f"{comparison.label}, points", {s.name: s.comparisons[index] for s in segments})
     ]
     rates = Table(
-        ["Locale", *(rate.arm for rate in report.arms)],
-        [[s.name, *(f"{_rate(rate.rate)} of {rate.units:,}" for rate in s.arms)] for s in segments],
+        ["Locale", "Arm", *_RATE_HEADER],
+        [
+            ["" if index else s.name, rate.arm, *_rate_cells(rate)]
+            for s in segments
+            for index, rate in enumerate(s.arms)
+        ],
+        labels=2,
     )
-    yield Section("By locale", _corrected(segments), [rates, _segment_table("Locale", segments)], drawn)
+    yield Section("By locale", _corrected(segments), [_segment_table("Locale", segments), rates], drawn)
 
 
 def _by_interleaved(report: Report) -> Iterator[Section]:
@@ -226,7 +193,7 @@ def _by_interleaved(report: Report) -> Iterator[Section]:
     others = {rate.arm: rate for rate in report.arms if rate.arm not in hybrids}
     table = Table(["Group", *_RATE_HEADER], [[label, *_rate_cells(rate)] for label, rate in rates.items()])
     text = f"C is the number of curated items in a hybrid list. {_corrected(segments)}"
-    drawn = _rate_plot("Rate, with its 95% interval", others | rates)
+    drawn = rate_plot(report, others | rates)
     yield Section("By C", text, [table, _segment_table("C", segments)], drawn)
 
 
@@ -238,7 +205,7 @@ def _split(report: Report) -> Section:
     ]
     finding = "fit the planned weights" if split.sound else "do not fit the planned weights"
     text = (
-        f"The arms' sizes {finding} (p: {_p_value(split.p_value)}). "
+        f"The arms' sizes {finding} (p-value {_p_value(split.p_value)}). "
         "A unit that got a fallback because something was broken stays in its arm."
     )
     return Section("Check of the split", text, [Table(["Arm", "Planned", "Enrolled", "Units with a fallback"], rows)])
@@ -246,7 +213,7 @@ def _split(report: Report) -> Section:
 
 def _notes(report: Report) -> Iterator[Section]:
     rows = [
-        ("Units that may still convert, so rates may rise and a quicker arm leads early", report.waiting),
+        ("Units that may still convert, since their window is open", report.waiting),
         ("Outcomes not counted: their list ID was served to someone else, or forged", report.refused_outcomes),
         *((f"Requests not enrolled: {_REASONS[reason]}", count) for reason, count in report.unenrolled.items()),
         *((f"Lists served but not logged: {_REASONS[reason]}", n) for reason, n in report.exposures_lost.items()),

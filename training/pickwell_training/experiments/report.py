@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import TypeVar
 
@@ -26,6 +26,7 @@ K = TypeVar("K")
 OTHER_LOCALES = "other or none"
 _FORMAT = 1
 _LEAST_DAYS_FOR_PACE = 1 / 24
+_NOTABLY_OPEN = 0.2
 
 
 @dataclass(frozen=True)
@@ -97,11 +98,12 @@ def summarise(experiment: Experiment, counts: Counts) -> Report:
     units, visitor_days = pooled(*totals.values()).units, sum(cell.visitor_days for cell in cells)
     days = ((experiment.stopped or counts.as_of) - experiment.started) / DAY_SECONDS
     judgement = judge(experiment, totals, units / days if days >= _LEAST_DAYS_FOR_PACE else None)
+    waiting = sum(cell.waiting for cell in cells)
     by_day = sorted(_grouped(cells, lambda cell: cell.day).items())
     return Report(
         experiment=experiment,
         as_of=counts.as_of,
-        verdict=judgement.verdict,
+        verdict=_with_open_windows(judgement.verdict, waiting / max(units, 1)),
         arms=_rates(totals),
         comparisons=judgement.comparisons,
         split=judgement.split,
@@ -110,10 +112,17 @@ def summarise(experiment: Experiment, counts: Counts) -> Report:
         by_day=[Day(day, _rates(_by_arm(names, group))) for day, group in by_day],
         clients=units - visitor_days,
         visitor_days=visitor_days,
-        waiting=sum(cell.waiting for cell in cells),
+        waiting=waiting,
         with_fault={name: sum(cell.with_fault for cell in cells if cell.arm == name) for name in names},
         refused_outcomes=counts.refused_outcomes,
     )
+
+
+def _with_open_windows(verdict: Verdict, share: float) -> Verdict:
+    if share < _NOTABLY_OPEN or verdict.state in ("not_enough_data", "broken_split"):
+        return verdict
+    caveat = f"This holds for outcomes so far: {share:.0%} of units may still convert, and a slower arm may catch up."
+    return replace(verdict, explanation=f"{verdict.explanation} {caveat}")
 
 
 def _grouped(cells: Iterable[Cell], key: Callable[[Cell], K]) -> dict[K, list[Cell]]:

@@ -20,6 +20,8 @@ _PRIOR_VARIANCE = 0.25**2
 # The split's prior weighs as much as this many units, which suits errors of a few points.
 _SPLIT_PRIOR_UNITS = 100
 _LEAST_EXPECTED = 5
+# A ratio known no better than this, as a natural log, is left without an interval.
+_WIDEST_SPREAD = 3
 
 _quantile = NormalDist().inv_cdf
 
@@ -64,7 +66,8 @@ def _finding(arm: Count, against: Count, variance: float, errors: float, p_value
     if min(arm.converted, against.converted) >= _LEAST_EXPECTED:
         ratio = arm.rate / against.rate
         spread = errors * math.sqrt((1 - arm.rate) / arm.converted + (1 - against.rate) / against.converted)
-        lift = Interval(ratio * math.exp(-spread) - 1, ratio * math.exp(spread) - 1)
+        if spread < _WIDEST_SPREAD:
+            lift = Interval(ratio * math.exp(-spread) - 1, ratio * math.exp(spread) - 1)
     interval = Interval(max(difference - radius, -1), min(difference + radius, 1))
     return Finding(interval, lift, min(p_value, 1), abs(difference) > radius)
 

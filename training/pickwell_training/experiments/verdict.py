@@ -70,7 +70,8 @@ class _Case:
         names = list(self.counts)
         if empty := [name for name in names if not self.counts[name].units]:
             reason = f"Nobody is enrolled in {_listed(empty)} yet."
-            return self._waiting("not_enough_data", "Not enough data.", reason, *every_pair(names)[0])
+            reason += "" if self.split.sound else " That is too uneven to be chance: see the check of the split."
+            return self._waiting("not_enough_data", "Not enough data.", reason, names[0], names[1:])
         if not self.split.sound:
             return Verdict(
                 "broken_split",
@@ -83,41 +84,47 @@ class _Case:
         beaten = {c.loser for c in with_best}
         behind, level = [name for name in others if name in beaten], [name for name in others if name not in beaten]
         if not level:
-            lead = " ".join(self._lead(best, other) for other in others)
-            return Verdict("winner", f"{best} wins.", lead, winner=best)
+            return Verdict("winner", f"{best} wins.", self._lead(best, behind), winner=best)
         if all(self._is_negligible(c) for c in with_best if not c.loser):
-            alike = f"{_listed([best, *level])} are within {self.design.worthwhile_lift * 100:g}% of each other."
-            explanation = " ".join([*(self._lead(best, other) for other in behind), "More traffic is not needed."])
-            return Verdict("no_difference", f"No worthwhile difference: {alike}", explanation)
+            alike = f"Any lift between them is under {self.design.worthwhile_lift * 100:g}%."
+            explanation = f"{alike} {self._lead(best, behind)}" if behind else alike
+            return Verdict("no_difference", f"{_listed([best, *level])} do about equally well.", explanation)
         if behind:
             headline = f"{best} beats {_listed(behind)}, but can't yet be told from {_listed(level)}."
-            lead = " ".join(self._lead(best, other) for other in behind)
-            return self._waiting("some_behind", headline, lead, best, level[0])
+            return self._waiting("some_behind", headline, self._lead(best, behind), best, level)
         reason = f"Any lead that {best} has so far could be chance."
         if not self.counts[best].converted:
             reason = f"No {self.design.outcome} has been counted yet."
-        return self._waiting("not_enough_data", "Not enough data.", reason, best, level[0])
+        return self._waiting("not_enough_data", "Not enough data.", reason, best, level)
 
-    def _lead(self, best: str, other: str) -> str:
-        high, low = self.counts[best].rate, self.counts[other].rate
-        lift = f", a lift of {high / low - 1:.1%}" if low else ""
-        return f"{best} converts {high:.2%} against {low:.2%} for {other}: {100 * (high - low):.2f} points more{lift}."
+    def _lead(self, best: str, behind: Sequence[str]) -> str:
+        high = self.counts[best].rate
+
+        def over(other: str) -> str:
+            low = self.counts[other].rate
+            lift = f" (a lift of {high / low - 1:,.1%})" if low else ""
+            return f"{100 * (high - low):.2f} points more than {other}{lift}"
+
+        return f"{high:.2%} of units convert under {best}. That is {_listed([over(other) for other in behind])}."
 
     def _is_negligible(self, comparison: Comparison) -> bool:
         lift = comparison.anytime.lift if comparison.anytime else None
         return lift is not None and max(1 + lift.high, 1 / (1 + lift.low)) < 1 + self.design.worthwhile_lift
 
-    def _waiting(self, state: State, headline: str, reason: str, first: str, second: str) -> Verdict:
-        """Adds about how much more traffic it takes to tell two arms apart."""
-        one, other, lift = self.counts[first], self.counts[second], self.design.worthwhile_lift
-        rate, enrolled = pooled(one, other, _GUESSED).rate, pooled(*self.counts.values()).units
-        shares = self.split.planned[first], self.split.planned[second]
+    def _waiting(self, state: State, headline: str, reason: str, best: str, rivals: Sequence[str]) -> Verdict:
+        """Adds about how much more traffic it takes to tell an arm from its rivals, the closest of which is first."""
+        total, lift = pooled(*self.counts.values()), self.design.worthwhile_lift
+        rate, enrolled = pooled(self.counts[best], self.counts[rivals[0]], _GUESSED).rate, total.units
 
-        def more_for(gap: float) -> float:
+        def more_for(gap: float, rival: str = rivals[0]) -> float:
+            shares = self.split.planned[best], self.split.planned[rival]
             return units_to_find(gap, rate, shares, len(self.comparisons)) - enrolled
 
-        worthwhile = rate * lift / (1 + lift / 2)
-        seen = abs(one.rate - other.rate) if one.converted and other.converted else 0
+        def lead_over(rival: str) -> float:
+            one, other = self.counts[best], self.counts[rival]
+            return one.rate - other.rate if one.converted and other.units else 0
+
+        worthwhile, seen = rate * lift / (1 + lift / 2), lead_over(rivals[0])
         more = more_for(worthwhile)
         if more < enrolled / 10:
             # The gap lies between nothing and the worthwhile one, and the interval must come to exclude either.
@@ -125,8 +132,8 @@ class _Case:
         days = _roughly(more) / self.units_a_day if self.units_a_day else None
         pace = f", or {math.ceil(days):,} day{'s' if days > 1 else ''} at the pace so far" if days else ""
         advice = f"To find or rule out a lift of {lift * 100:g}% takes about {_roughly(more):,} more units{pace}."
-        if seen > worthwhile and 0 < (sooner := more_for(seen)) < more / 2:
-            advice += f" If the gap seen so far holds, about {_roughly(sooner):,} will do."
-        if not one.converted and not other.converted:
+        if (widest := lead_over(rivals[-1])) > worthwhile and 0 < (sooner := more_for(widest, rivals[-1])) < more / 2:
+            advice += f" If the lead of {best} over {rivals[-1]} holds, about {_roughly(sooner):,} will show it."
+        if not total.converted:
             advice += f" That assumes a rate near {rate * 100:.1g}%."
         return Verdict(state, headline, f"{reason} {advice}", more_units=_roughly(more), more_days=days)

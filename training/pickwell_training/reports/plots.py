@@ -20,6 +20,8 @@ class Interval(NamedTuple):
     value: float
     low: float
     high: float
+    series: int | None = 0
+    """Picks the colour, as a line's place does in `line_plot`. None is grey."""
 
 
 def general(value: float) -> str:
@@ -95,18 +97,20 @@ def interval_plot(
     """A dot and a whisker for each row, and a dashed line at `reference`."""
     ends = [end for row in intervals for end in (row.low, row.high)]
     across = _Axis(ends if reference is None else [*ends, reference], _LABEL_WIDTH, _RIGHT - 6)
-    bottom = _ROW * len(intervals) + 4
+    row_height = max(_ROW, min(2 * _ROW, _BOTTOM // max(len(intervals), 1)))
+    bottom = row_height * len(intervals) + 4
     marks = [_element("line", class_="grid", x1=across(t), x2=across(t), y1=0, y2=bottom) for t in across.ticks]
     marks += [_text(across(tick), bottom + 16, shown(tick)) for tick in across.ticks]
     if reference is not None:
         marks.append(_element("line", class_="reference", x1=across(reference), x2=across(reference), y1=0, y2=bottom))
-    for index, (label, value, low, high) in enumerate(intervals):
-        y, hint = _ROW * index + _ROW // 2, _element("title", f"{label}: {shown(value)}")
+    for index, (label, value, low, high, series) in enumerate(intervals):
+        y, hint = row_height * index + row_height // 2, _element("title", f"{label}: {shown(value)}")
+        colour = _COLOURS[-1 if series is None else series % len(_COLOURS)]
         short = label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
         marks += [
             _text(_LABEL_WIDTH - 12, y + 4, short, "end"),
-            _element("line", x1=across(low), x2=across(high), y1=y, y2=y, stroke=_COLOURS[0], stroke_width=2),
-            _element("circle", hint, cx=across(value), cy=y, r=4, fill=_COLOURS[0]),
+            _element("line", x1=across(low), x2=across(high), y1=y, y2=y, stroke=colour, stroke_width=3),
+            _element("circle", hint, cx=across(value), cy=y, r=5, fill=colour),
         ]
     return _figure(title, marks, height=bottom + 24)
 

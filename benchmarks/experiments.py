@@ -1,0 +1,100 @@
+"""What an experiment adds to a request, and how long its report takes. All traffic is simulated."""
+
+import random
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+
+import orjson
+
+from pickwell.catalogue import Item
+from pickwell.counters import Counters
+from pickwell.experiments.assignment import Assigner
+from pickwell.experiments.design import Arm, Design, Experiment, paper_design
+from pickwell.experiments.enrolment import Visit
+from pickwell.experiments.lifecycle import start_experiment, stop_experiment
+from pickwell.experiments.serving import serve_rankings, serve_recommendations
+from pickwell.live import LiveSite
+from pickwell.ranking.page import RankingQuery, ranking_page
+from pickwell.recommend import RecommendQuery, recommend
+from pickwell.site import Site, create_site
+from pickwell.storage.opening import open_store
+from pickwell.tracking.records import EXPOSURE, Record, RecordedEvent
+from pickwell.tracking.visitors import Caller
+from pickwell_training.events.ingest import ingest
+from pickwell_training.experiments.report import experiment_report
+from pickwell_training.train import train
+
+ITEMS, CLIENTS, UNITS = 171, 2_000, 457_873  # The paper's items and units.
+RATES = {"control": 0.0829, "ensemble": 0.1266, "hybrid": 0.1141}
+CALLER = Caller("10.0.0.1", {"user-agent": "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0"})
+
+
+def stock(site: Site, rng: random.Random) -> list[str]:
+    items = [Item(str(number), attributes=(f"a{number % 4}",)) for number in range(ITEMS)]
+    site.edit_catalogue(lambda catalogue: [catalogue.put(item) for item in items])
+    site.update_settings(lambda now: now.changed("training", {"scorers": ["ease"], "time_budget_seconds": 0}))
+    keys = list(map(site.keys().derive, map(str, range(CLIENTS))))
+    site.profiles.update(keys, lambda _, p: p.replace_items({item.item_id: None for item in rng.sample(items, 5)}))
+    train(site)
+    return keys
+
+
+def microseconds(serve: Callable[[object], object], queries: list) -> str:
+    """The best of three passes."""
+    passes = []
+    for _ in range(3):
+        started = time.process_time()
+        for query in queries:
+            serve(query)
+        passes.append(time.process_time() - started)
+    return f"{min(passes) / len(queries) * 1e6:,.0f} µs"
+
+
+def simulate_log(site: Site, experiment: Experiment, rng: random.Random) -> None:
+    """One exposure for each unit, and the installs, written straight to the inbox."""
+    keys, now_ms, lines = site.keys(), int(time.time() * 1000), []
+    assigner = Assigner(experiment, keys.secret)
+    for number in range(UNITS):
+        key = keys.derive(f"unit-{number}")
+        (arm, interleaved), list_id = assigner.assign(key), assigner.new_list_id(key)
+        detail = f"{arm.name} {interleaved} client 0"
+        events = [RecordedEvent(index=0, action=EXPOSURE, list_id=list_id, locale=f"l{number % 11}", detail=detail)]
+        if rng.random() < RATES[arm.name]:
+            events.append(RecordedEvent(index=1, action="install", item_id="0", list_id=list_id))
+        record = Record(format=1, site=site.name, id=list_id, time=now_ms, visitor=key[:16], client=key, events=events)
+        lines.append(orjson.dumps(record))
+    site.store.blobs.put("inbox/simulated", b"\n".join(lines) + b"\n")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as home:
+        site, rng = create_site(open_store({"PICKWELL_HOME": home}), "default"), random.Random(0)
+        keys, live = stock(site, rng), LiveSite(site, refresh_seconds=10)
+        visit = Visit(live, Counters(site.store.ephemeral, 10), CALLER, time.time())
+        pages = Design(name="pages", arms=[Arm(name=name, policy=name) for name in ("editors", "thesis", "default")])
+        routes = [
+            (recommend, serve_recommendations, paper_design("lists"), [RecommendQuery(client=key) for key in keys]),
+            (ranking_page, serve_rankings, pages, [RankingQuery(attribute="a0", client=key) for key in keys]),
+        ]
+        print("| CPU for a list | Without the check | None running | Three arms, logged |\n|---|---|---|---|")
+        for plain, serve, design, queries in routes:
+            idle = microseconds(partial(plain, live), queries), microseconds(partial(serve, visit), queries)
+            traffic = start_experiment(site, design).traffic
+            live.refresh()
+            print(f"| {traffic} | {' | '.join(idle)} | {microseconds(partial(serve, visit), queries)} |")
+            stop_experiment(site, design.name)
+            live.refresh()
+
+        simulate_log(site, start_experiment(site, paper_design("paper")), rng)
+        ingest(site.store)
+        print(f"\n| Report on {UNITS:,} clients | CPU | Verdict |\n|---|---|---|")
+        for how, max_age in (("Counted", 0), ("From stored counts", 300)):
+            started = time.process_time()
+            verdict = experiment_report(site, "paper", max_age).verdict
+            print(f"| {how} | {time.process_time() - started:.3f} s | {verdict.headline} |")
+
+
+if __name__ == "__main__":
+    main()
