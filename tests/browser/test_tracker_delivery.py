@@ -102,7 +102,7 @@ def test_a_beacon_too_old_to_be_recognised_as_a_repeat_is_given_up(visit):
 @pytest.mark.parametrize(
     "breakage",
     [
-        "for (const kind of ['local', 'session']) Object.defineProperty(window, kind + 'Storage', { get() { throw 1 } })",
+        "for (const k of ['local', 'session']) Object.defineProperty(window, k + 'Storage', { get() { throw 1 } })",
         "Storage.prototype.setItem = () => { throw new DOMException('full', 'QuotaExceededError') }",
         "sessionStorage.setItem('pickwell.default.queue', '[\"not a batch\", 7]')",
     ],

@@ -7,7 +7,7 @@ from random import Random
 from pickwell_cli.demo.products import Product
 
 DAYS = 28
-VISITS = 4_000
+VISITS = 8_000
 PAGE_LENGTH = 15
 EXPLORE_EVERY = 5
 KEEPS_SCROLLING = 0.94
@@ -44,7 +44,7 @@ class CategoryPage:
                     if random.random() < chance:
                         yield action, product, position
                 if product in self.strangers:
-                    self.strangers[product] += 4
+                    self.strangers[product] += 10
             if random.random() > KEEPS_SCROLLING:
                 return
 

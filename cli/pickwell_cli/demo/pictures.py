@@ -4,7 +4,7 @@ from pickwell_cli.demo.designs import Colour, Design
 
 FINISHES = (
     "",
-    '<path d="M0 134h200v40H0z" fill="#fdf8ee" opacity=".8"/>',
+    '<path d="M0 134h200v40H0z" fill="#e0c9a9"/>',
     '<path d="M100 0v200" stroke="#fff" stroke-width="200" stroke-dasharray="3 11" opacity=".45"/>',
     '<path d="M0 100h200" stroke="#000" stroke-width="200" stroke-dasharray="2 7" opacity=".1"/>',
 )

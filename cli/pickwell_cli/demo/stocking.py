@@ -18,7 +18,7 @@ from pickwell_training.files.options import Kind
 from pickwell_training.rank import rank
 from pickwell_training.train import train
 
-_SEED = 1
+SEED = 1
 
 
 def _for_a_demo(settings: Settings) -> Settings:
@@ -32,7 +32,7 @@ def _for_a_demo(settings: Settings) -> Settings:
 
 
 def stock_site(site: Site, progress: Callable[[str], None]) -> list[Product]:
-    random, now = Random(_SEED), datetime.now(UTC)
+    random, now = Random(SEED), datetime.now(UTC)
     products, shoppers = make_products(random), make_shoppers(random)
     installs = (
         {"client_id": shopper.client_id, "item_id": product.item_id, "time": some_time_before(now, random).isoformat()}

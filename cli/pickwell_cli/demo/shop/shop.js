@@ -3,8 +3,9 @@ const $ = (selector) => document.querySelector(selector);
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
 const favourites = new Map(JSON.parse(localStorage.getItem("shop.favourites")));
-const items = new Map(favourites);
-const itemOf = (element) => items.get(element.closest("[data-pw-item]").dataset.pwItem);
+// By element, since one item can stand in two lists with a different source and score.
+const items = new WeakMap();
+const itemOf = (element) => items.get(element.closest("[data-pw-item]"));
 const nameOf = (item) => item.title || item.item_id;
 const priceOf = (item) => item.price?.toLocaleString($("#grid").lang, { style: "currency", currency: "EUR" }) ?? "";
 
@@ -25,7 +26,8 @@ function showCategory() {
 function showShopper() {
   const { value, dataset } = $("#shopper").selectedOptions[0];
   for (const list of all(".cards, .summary .title")) list.lang = dataset.locale;
-  pickwell.identify(value);
+  $("#basis").textContent = value ? "From what you and shoppers like you have bought" : "Popular choices, until you shop as someone";
+  window.pickwell?.identify(value);
 }
 
 function showHearts() {
@@ -43,6 +45,7 @@ function showFavourites() {
   for (const item of favourites.values()) {
     const card = template.content.firstElementChild.cloneNode(true);
     card.dataset.pwItem = item.item_id;
+    items.set(card, item);
     card.querySelector(".title").textContent = nameOf(item);
     card.querySelector(".price").textContent = priceOf(item);
     setUrl(card.querySelector("a"), "href", item.url);
@@ -62,6 +65,7 @@ function toggleFavourite(item) {
 
 function showDetail(item) {
   $("#product").dataset.pwItem = $(".summary").dataset.pwItem = item.item_id;
+  items.set($(".summary"), item);
   $("#related").dataset.pwFill = "related?limit=4";
   $("#detail-title").textContent = nameOf(item);
   $("#detail-price").textContent = priceOf(item);
@@ -76,11 +80,15 @@ function showDetail(item) {
 
 document.addEventListener("pickwell:list", ({ target: list, detail: answer }) => {
   list.closest("section")?.querySelector(".trouble").toggleAttribute("hidden", Boolean(answer.items));
-  for (const item of answer.items ?? []) items.set(item.item_id, item);
-  for (const card of all(".card", list)) card.classList.toggle("exploring", itemOf(card).source == "explore");
-  if (list.id == "grid") $("#more").hidden = !answer.cursor;
-  if (list.id == "recommendations") {
-    $("#basis").textContent = answer.fallback ? "Popular choices. Shop as someone else to see theirs." : "From what you and shoppers like you have bought";
+  if (!answer.items) return;
+  const newCards = all(".card", list).filter((card) => !items.has(card));
+  answer.items.forEach((item, index) => {
+    items.set(newCards[index], item);
+    newCards[index].classList.toggle("exploring", list.id == "grid" && item.source == "explore");
+  });
+  if (list.id == "grid") {
+    if (document.activeElement == $("#more")) newCards[0]?.querySelector("a").focus();
+    $("#more").hidden = !answer.cursor;
   }
   showHearts();
 });
@@ -101,7 +109,7 @@ document.addEventListener("click", (event) => {
 });
 
 // The button, the backdrop and Escape all end here, so this is the one place to report a deselect.
-$("#detail").addEventListener("close", () => pickwell.track("deselect", $("#product")));
+$("#detail").addEventListener("close", () => window.pickwell?.track("deselect", $("#product")));
 $("#more").addEventListener("click", () => pickwell.more($("#grid")));
 $("#show-favourites").addEventListener("click", showFavourites);
 $("#shopper").addEventListener("change", showShopper);
@@ -109,6 +117,8 @@ addEventListener("popstate", showCategory);
 // A browser restores the chosen shopper after scripts have run.
 addEventListener("pageshow", showShopper);
 
+// A content blocker may have stopped the tracker, which fills every list.
+$(".trouble").hidden = Boolean(window.pickwell);
 showShopper();
 showCategory();
 showHearts();

@@ -1,0 +1,85 @@
+"""`pickwell demo`, as a newcomer runs it."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+from random import Random
+from urllib.request import urlopen
+
+import pytest
+from playwright.sync_api import expect
+
+from pickwell.site import open_site
+from pickwell.storage.embedded import open_home
+from pickwell_cli.demo.products import make_products
+from pickwell_cli.demo.stocking import SEED
+from pickwell_training.ranking.export import ranking_rows
+
+
+@contextmanager
+def running_demo(folder):
+    """Yields what the command printed."""
+    environ = os.environ | {"PICKWELL_HOME": str(folder / "own-home"), "TMPDIR": str(folder)}
+    command = [sys.executable, "-m", "pickwell_cli", "demo", "--port", "0"]
+    with subprocess.Popen(command, cwd=folder, env=environ, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            printed = ""
+            while "Ctrl+C" not in printed:
+                line = process.stdout.readline()
+                assert line, "the demo stopped"
+                printed += line
+            yield printed
+        finally:
+            process.terminate()
+
+
+@pytest.fixture(scope="module")
+def printed(tmp_path_factory):
+    with running_demo(tmp_path_factory.mktemp("demo")) as printed:
+        yield printed
+
+
+def test_the_printed_request_gives_personal_recommendations_in_german(printed):
+    with urlopen(re.search(r"curl '(.+)'", printed)[1]) as reply:
+        answer = json.load(reply)
+    german = {product.item_id: product.row()["title_de"] for product in make_products(Random(SEED))}
+    assert answer["fallback"] is None
+    assert [item["title"] for item in answer["items"]] == [german[item["item_id"]] for item in answer["items"]]
+    assert len(answer["items"]) == 3
+
+
+def test_the_history_exposes_the_editors_mistakes_and_nothing_else(printed):
+    header, *rows = ranking_rows(open_site(open_home(Path(re.search(r"--home (\S+)", printed)[1])), "default"))
+    statuses = [dict(zip(header, row, strict=True)) for row in rows]
+    found = {
+        status: {(r["attribute"], r["item_id"]) for r in statuses if r["status"] == status}
+        for status in ("waiting", "rejected")
+    }
+    mistakes = [product for product in make_products(Random(SEED)) if product.label != product.category]
+    assert set() < found["waiting"] <= {(product.category, product.item_id) for product in mistakes}
+    assert set() < found["rejected"] <= {(product.label, product.item_id) for product in mistakes}
+
+
+def test_the_printed_shop_is_labelled_simulated_and_shows_its_pictures(printed, page):
+    page.goto(re.search(r"shop: +(\S+)", printed)[1])
+    expect(page.get_by_text("A simulated shop.")).to_be_visible()
+    page.click("text=Teapots")
+    page.select_option("#shopper", label="Jonas, who reads German")
+    expect(page.locator("#grid .title").first).to_contain_text("kanne")
+    expect(page.locator("#recommendations .card")).to_have_count(5)
+    page.wait_for_function("[...document.querySelectorAll('main img')].every(image => image.naturalWidth)")
+
+
+def test_the_printed_link_signs_in_to_the_panel(printed, page):
+    page.goto(re.search(r"panel: +(\S+)", printed)[1])
+    expect(page.get_by_role("button", name="Sign out")).to_be_visible(timeout=15_000)
+
+
+def test_a_second_demo_runs_beside_the_first_and_leaves_nothing_behind(printed, tmp_path):
+    with running_demo(tmp_path) as second, urlopen(re.search(r"curl '(.+)'", second)[1]) as reply:
+        assert json.load(reply)["fallback"] is None
+    assert list(tmp_path.iterdir()) == []
