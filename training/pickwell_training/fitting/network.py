@@ -16,20 +16,21 @@ _MIN_CLIENTS = 1000
 _SMALL_CATALOGUE = 500
 _BATCH = 256
 _EPOCHS = 30
-_DROPOUT = 0.2
 _SIZE_CLASSES = 8
 _MOST_STEPS = 4000
 _MOST_OUTPUTS = 3_000_000  # Steps times items, which is what training time follows in a large catalogue.
 _SHOW_NONE, _SHOW_ONE = 0.2, 0.3
 # Requests often bring no features, or only a locale, so some clients have some or all of theirs hidden.
-_HIDDEN_FEATURE_SHARES = np.array([1, 1, 0.8, 0.4, *[0.03] * 16])
+_HIDDEN_FEATURE_SHARES = np.array([1, 1, 0.8, 0.4, *[0] * 20])
 
 
 def options(data: TrainingSet, settings: TrainingSettings) -> list[Fit]:
     if data.owned.shape[0] < _MIN_CLIENTS:
         raise NotEnoughDataError(f"it needs {_MIN_CLIENTS:,} clients to learn from")
-    small, large = partial(fit, hidden=128, rate=0.01, decay=0.2), partial(fit, hidden=192, rate=0.015, decay=0.03)
-    return [small] if data.head <= _SMALL_CATALOGUE else [large, small]
+    cautious = partial(fit, hidden=256, rate=0.006, decay=0.15, dropout=0.35)
+    # A large catalogue has fewer steps for each item, so it may need bolder ones.
+    bold = partial(fit, hidden=192, rate=0.015, decay=0.03, dropout=0.2)
+    return [cautious] if data.head <= _SMALL_CATALOGUE else [bold, cautious]
 
 
 class _Batch(NamedTuple):
@@ -39,7 +40,7 @@ class _Batch(NamedTuple):
     targets: Floats  # The weight of each hidden item.
 
 
-def fit(data: TrainingSet, *, hidden: int, rate: float, decay: float) -> ScorerArrays:
+def fit(data: TrainingSet, *, hidden: int, rate: float, decay: float, dropout: float) -> ScorerArrays:
     rng = np.random.default_rng(0)
     head, clients = data.head, data.owned.shape[0]
     first_size = head + 1 + data.encoder.slot_count
@@ -51,7 +52,7 @@ def fit(data: TrainingSet, *, hidden: int, rate: float, decay: float) -> ScorerA
     optimisers = [_Adam(embeddings, decay), _Adam(output, decay), _Adam(output_bias, 0)]
 
     # Drawing each client's dropout mask from a stock is much quicker than making it afresh.
-    kept_units = (rng.random((8 * _BATCH, hidden)) >= _DROPOUT) * np.float32(1 / (1 - _DROPOUT))
+    kept_units = (rng.random((8 * _BATCH, hidden)) >= dropout) * np.float32(1 / (1 - dropout))
     steps = min(_EPOCHS * clients // _BATCH, _MOST_STEPS, _MOST_OUTPUTS // head)
     for step in range(steps):
         batch = _masked_batch(data, rng.integers(clients, size=_BATCH), rng)
