@@ -1,7 +1,6 @@
 """The rank function: ranks, or imports dropped files, for one site, or for every site when the event names none."""
 
 import time
-from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -10,30 +9,32 @@ from aws_lambda_powertools.metrics import MetricUnit
 from pickwell.errors import UnavailableError
 from pickwell.jobs import for_each_site
 from pickwell.site import Site
-from pickwell.storage.ports import BlobInfo, Store
+from pickwell.storage.ports import Store
 from pickwell.tracking.manifest import files_prefix
 from pickwell.versions import Versions
 from pickwell_functions.dispatch import JobCall, job_call
 from pickwell_functions.runtime import Runtime
 from pickwell_training.events.ingest import ingest
-from pickwell_training.files.drop import drop_prefix, import_dropped
+from pickwell_training.files.drop import dropped_bytes, import_dropped
 from pickwell_training.rank import rank, rank_all
 
 
-def _too_much(what: str, blobs: Iterable[BlobInfo], runtime: Runtime) -> str | None:
+def _too_much(what: str, size: int, runtime: Runtime) -> str | None:
     limit = float(runtime.environ["PICKWELL_LAMBDA_MEGABYTES"])
-    if sum(blob.size for blob in blobs) > limit * 1e6:
+    if size > limit * 1e6:
         return f"{what} take over {limit:g} MB (the stack's LambdaMegabytes)"
     return None
 
 
 def _too_much_dropped(runtime: Runtime, site: Site) -> str | None:
-    return _too_much(f"the dropped files of {site.name}", site.store.blobs.list(drop_prefix(site)), runtime)
+    return _too_much(f"the dropped files of {site.name}", dropped_bytes(site), runtime)
 
 
 def _check_before_ranking(runtime: Runtime, site: Site) -> str | None:
     _measure_ages(runtime, site)
-    tallies = (blob for blob in site.store.blobs.list(files_prefix(site)) if blob.key.endswith(".tally.parquet"))
+    tallies = sum(
+        blob.size for blob in site.store.blobs.list(files_prefix(site)) if blob.key.endswith(".tally.parquet")
+    )
     return _too_much(f"the tallies of {site.name}", tallies, runtime)
 
 
@@ -62,7 +63,7 @@ def handler(event: dict[str, Any], context: object) -> None:
         if call.request.job == "import":
             call.run(import_dropped, _too_much_dropped)
         elif call.request.site:
-            call.run(rank, _check_before_ranking)
+            call.run(partial(rank, take_in=not call.request.taken_in), _check_before_ranking)
         elif call.runtime.on_lambda:
             _take_in_and_hand_on(call)
         else:

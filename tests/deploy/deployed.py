@@ -1,0 +1,192 @@
+"""`make test-deploy`: builds and deploys with SAM, then uses the stack. Each test builds on those before it."""
+
+import gzip
+import io
+import json
+import subprocess
+import sys
+import time
+import zipfile
+from functools import partial
+from urllib.parse import urlencode
+
+import boto3
+import pytest
+
+from pickwell.storage.aws import stack_variables
+from tests.aws import ROOT, STACK, template
+from tests.calls import pickwell
+from tests.deploy import ministack
+from tests.shop import RED, write_shop
+
+SITE, ADMIN = "/v1/sites/default", "/v1/admin/sites/default"
+FUNCTIONS = {
+    name: resource["Properties"]["Handler"]
+    for name, resource in template()["Resources"].items()
+    if resource["Type"] == "AWS::Serverless::Function"
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("deployed")
+
+
+@pytest.fixture(scope="module")
+def outputs(folder):
+    with ministack.emulator(folder) as environ, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_ENDPOINT_URL", environ["AWS_ENDPOINT_URL"])
+        boto3.setup_default_session()
+        ministack.deploy(environ, ministack.build(environ, folder / "build"))
+        yield stack_variables(STACK)
+
+
+@pytest.fixture
+def api(outputs):
+    return partial(ministack.request, outputs["PICKWELL_URL"])
+
+
+@pytest.fixture(scope="module")
+def token(outputs):
+    return on_stack("token").strip()
+
+
+@pytest.fixture
+def admin(api, token):
+    return partial(api, headers={"authorization": f"Bearer {token}"})
+
+
+def on_stack(*arguments):
+    command = [sys.executable, "-m", "pickwell_cli", "--stack", STACK, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def fire(schedule):
+    """Sends what a schedule would, to its target, without waiting for its hour."""
+    target = boto3.client("scheduler").get_schedule(Name=f"{STACK}-{schedule}")["Target"]
+    reply = boto3.client("lambda").invoke(FunctionName=target["Arn"], Payload=target["Input"])
+    assert "FunctionError" not in reply, reply["Payload"].read()
+
+
+def finished(admin, job, since):
+    def result():
+        found = admin("GET", f"{ADMIN}/status").body["jobs"][job]
+        return found if (found["finished"] or 0) > since else None
+
+    found = ministack.wait_for(result, 90, f"the {job} job")
+    assert found["state"] == "succeeded", found
+    return found
+
+
+def eventually(ask, accept):
+    """Warm functions see a change within ten seconds."""
+    return ministack.wait_for(lambda: answer if accept(answer := ask()) else None, 30, "a change to be served")
+
+
+def test_the_stack_answers_and_knows_no_site_yet(api):
+    assert api("GET", "/healthz").body == {"status": "ok"}
+    assert api("GET", f"{SITE}/recommendations").status == 404
+    assert api("GET", f"{ADMIN}/status").status == 401
+
+
+@pytest.mark.parametrize(("function", "handler"), FUNCTIONS.items())
+def test_a_function_imports_with_only_its_own_files_and_the_layer(outputs, folder, function, handler):
+    # The emulator's own libraries would hide one that the build left out.
+    paths = [str(folder / "build" / part) for part in (function, "CoreLayer/python")]
+    script = f"import sys; sys.path[:0] = {paths}; import {handler.rpartition('.')[0]}, pickwell.storage.aws"
+    subprocess.run([ministack.TOOLS / "python", "-I", "-S", "-c", script], check=True)
+
+
+def test_the_uploaded_code_holds_bytecode_that_is_never_checked_against_its_source(outputs):
+    s3 = boto3.client("s3")
+    (bucket,) = [found["Name"] for found in s3.list_buckets()["Buckets"] if found["Name"].startswith("aws-sam-cli")]
+    keys = [found["Key"] for found in s3.list_objects_v2(Bucket=bucket)["Contents"] if "." not in found["Key"]]
+    assert len(keys) == len(FUNCTIONS) + 1
+    for key in keys:
+        package = zipfile.ZipFile(io.BytesIO(s3.get_object(Bucket=bucket, Key=key)["Body"].read()))
+        compiled = [name for name in package.namelist() if name.endswith(".cpython-313.pyc")]
+        assert len(compiled) == sum(name.endswith(".py") for name in package.namelist()) > 0
+        assert package.read(compiled[0])[4:8] == b"\1\0\0\0"
+
+
+def test_files_come_in_by_api_by_command_and_by_the_daily_schedule(outputs, admin, folder):
+    files = dict(write_shop(folder))
+    assert admin("POST", "/v1/admin/sites", {"name": "default"}).status == 200
+    assert admin("POST", f"{ADMIN}/imports", files["items"].read_bytes(), query={"kind": "items"}).status == 200
+    on_stack("import", "clients", files["clients"])
+    dropped = {"Bucket": outputs["PICKWELL_BUCKET"], "Key": "drop/default/installs/today.csv.gz"}
+    boto3.client("s3").put_object(**dropped, Body=gzip.compress(files["installs"].read_bytes()))
+    since = time.time()
+    fire("import")
+    finished(admin, "import", since)
+    assert admin("GET", f"{ADMIN}/imports").body["results"][0]["changes"]
+    assert admin("POST", f"{ADMIN}/client/lookup", {"client": "c0"}).body["items"]
+
+
+def test_the_weekly_schedule_trains_and_the_api_recommends(api, admin):
+    since = time.time()
+    fire("train")
+    finished(admin, "train", since)
+    key = admin("POST", f"{ADMIN}/client/key", {"client_id": "c2"}).body["client_key"]
+    ask = partial(api, "GET", f"{SITE}/recommendations", query={"client": key})
+    answer = eventually(ask, lambda answer: answer.body["fallback"] is None)
+    assert len(answer.ids) == 10
+    assert answer.headers["Access-Control-Allow-Origin"] == "http://localhost"
+    assert len(api("POST", f"/v1/api/recommendations/{key}/").body["results"]) == 10
+    assert set(api("POST", f"{SITE}/recommendations", {"items": ["r0", "r1"], "limit": 2}).ids) < set(RED)
+
+
+def test_a_beacon_passes_through_firehose_and_the_rank_schedule_into_the_rankings(api, admin):
+    assert b"data-pw-item" in api("GET", "/tracker.js").body
+    assert api("OPTIONS", f"{SITE}/events").status == 204
+    events = [{"action": "impression", "item_id": item, "attribute": "red", "position": 1} for item in RED]
+    events.append({"action": "favorite", "item_id": "r5", "attribute": "red", "position": 1})
+    answer = api("POST", f"{SITE}/events", {"id": "first-beacon", "events": events})
+    assert (answer.status, answer.body["accepted"]) == (202, len(events))
+    since = time.time()
+    fire("rank")
+    finished(admin, "rank", since)
+    assert on_stack("export", "events").count("\n") == 1 + len(events)
+    page = eventually(partial(api, "GET", f"{SITE}/rankings", query={"attribute": "red"}), lambda a: a.body["version"])
+    assert max(page.body["items"], key=lambda item: item["score"])["item_id"] == "r5"
+
+
+def test_an_owner_signs_in_to_the_panel_and_starts_a_job(api, admin, token):
+    form = {"content-type": "application/x-www-form-urlencoded"}
+    assert api("GET", "/admin").status == 303
+    signed_in = api("POST", "/admin/sign-in", urlencode({"token": token}).encode(), headers=form)
+    assert signed_in.status == 303
+    cookie = {"cookie": signed_in.cookies[0].partition(";")[0]}
+    page = api("GET", "/admin", headers=cookie)
+    if page.status == 303:
+        page = api("GET", page.headers["Location"], headers=cookie)
+    assert page.status == 200
+    assert b"Sign out" in page.body
+    assert "/v1/sites/{site}/events" in api("GET", "/openapi.json").body["paths"]
+    since = time.time()
+    assert admin("POST", f"{ADMIN}/jobs", {"job": "rank"}).status == 202
+    finished(admin, "rank", since)
+
+
+def test_the_batch_containers_command_runs_against_the_stack(outputs, admin):
+    entry = json.loads((ROOT / "deploy/Dockerfile").read_text().rpartition("ENTRYPOINT")[2])
+    since = time.time()
+    with pytest.MonkeyPatch.context() as patch:
+        container = template("deploy/batch.yaml")["Resources"]["Job"]["Properties"]["ContainerProperties"]
+        for name in {variable["Name"] for variable in container["Environment"]} & outputs.keys():
+            patch.setenv(name, outputs[name])
+        for job in ("train", "rank"):
+            subprocess.run([sys.executable, *entry[1:], job, "default"], check=True)
+            finished(admin, job, since)
+
+
+def test_a_site_goes_to_a_home_and_back_with_the_same_lists(outputs, folder):
+    ask = ("recommend", "--client", "c2", "--limit", 5)
+    on_stack("settings", "set", "recommendations.explore_share", 0)
+    served = json.loads(on_stack(*ask))["items"]
+    on_stack("copy", "--to-home", folder / "backup")
+    assert json.loads(pickwell(folder / "backup", *ask).stdout)["items"] == served
+    pickwell(folder / "backup", "copy", "--to-stack", STACK, "--as", "restored")
+    assert json.loads(on_stack("--site", "restored", *ask))["items"] == served
