@@ -1,0 +1,93 @@
+"""Who may use an admin route: the API takes the token, and the panel a session with its CSRF token."""
+
+import hmac
+import time
+from functools import lru_cache
+from urllib.parse import urlencode
+
+from pickwell.admin_token import AdminToken, admin_token
+from pickwell.errors import ForbiddenError, RateLimitedError, UnauthorizedError
+from pickwell.tracking.addresses import network_of
+from pickwell_functions.admin.forms import read_form
+from pickwell_functions.admin.rendering import redirect
+from pickwell_functions.admin.sessions import csrf_token, keyed_hash, resume_session
+from pickwell_functions.runtime import Runtime
+from pickwell_functions.web import Reply, Request, Route
+
+API = "/v1/admin"
+SITE_API = f"{API}/sites/<site>"
+SIGN_IN = "/admin/sign-in"
+OPEN_PATHS = frozenset({SIGN_IN, "/admin/static/<name>", "/openapi.json"})
+"""They are the same on every install, and show nothing of a site."""
+
+MOST_FAILURES = 10
+_FAILURE_WINDOW_SECONDS = 300
+_FAILURES = "admin/failures"
+_TOKEN_MAX_AGE_SECONDS = 10
+
+
+@lru_cache(maxsize=1)
+def token_of(runtime: Runtime) -> AdminToken:
+    return admin_token(runtime.environ)
+
+
+def current_token(request: Request) -> str:
+    return token_of(request.runtime).read(_TOKEN_MAX_AGE_SECONDS)
+
+
+def _same(given: str, wanted: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), wanted.encode())
+
+
+def check_token(request: Request, given: str) -> str:
+    """Returns the admin token if that is what was given.
+
+    Too many different guesses lock an address out. A script that repeats one stale token is slowed down too, but
+    does not lock out an owner at the same address.
+    """
+    token = current_token(request)
+    records, now = request.runtime.store.ephemeral, int(time.time())
+    ends = now - now % _FAILURE_WINDOW_SECONDS + _FAILURE_WINDOW_SECONDS
+    key = keyed_hash(token, b"failures %d " % ends + network_of(request.source_ip))
+    guesses = records.totals(_FAILURES, [key]).get(key, {})
+    if len(guesses) < MOST_FAILURES:
+        # Another process may have rotated it a moment ago.
+        if _same(given, token) or _same(given, token := token_of(request.runtime).read(max_age=1)):
+            return token
+        records.add(_FAILURES, key, {keyed_hash(token, given.encode(errors="replace"))[:8]: 1}, ends)
+        if sum(guesses.values()) < MOST_FAILURES:
+            raise UnauthorizedError("token: that is not the admin token")
+    raise RateLimitedError(f"token: too many wrong tokens; try again in {ends - now} seconds", ends - now)
+
+
+def _admit_program(request: Request) -> None:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not given.strip():
+        raise UnauthorizedError("send the header `Authorization: Bearer TOKEN`; `pickwell token` prints the token")
+    check_token(request, given.strip())
+
+
+def _to_sign_in(request: Request, route: Route) -> Reply:
+    if route.method != "GET" or route.path == "/admin":
+        return redirect(SIGN_IN)
+    query = request.event.get("rawQueryString")
+    return redirect(f"{SIGN_IN}?{urlencode({'next': request.event['rawPath'] + (f'?{query}' if query else '')})}")
+
+
+def guard(request: Request, route: Route) -> Reply | None:
+    """Closed unless listed as open, so that a new route can't be left unguarded."""
+    if route.path.startswith(f"{API}/"):
+        _admit_program(request)
+        request.trusted = True
+        return None
+    is_form = route.method != "GET"
+    if is_form and request.headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none"):
+        raise ForbiddenError("this form was sent from another website")
+    if route.path in OPEN_PATHS:
+        return None
+    if not request.event.get("cookies") or not resume_session(request, current_token(request)):
+        return _to_sign_in(request, route)
+    request.trusted = True
+    if is_form and not _same(read_form(request).get("csrf"), csrf_token(request)):
+        raise ForbiddenError("this form is from an earlier session; go back, reload the page and send it again")
+    return None

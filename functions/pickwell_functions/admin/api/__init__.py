@@ -1,0 +1,1 @@
+"""The admin API, a file per topic."""

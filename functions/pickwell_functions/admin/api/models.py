@@ -1,0 +1,66 @@
+"""Models, their evaluation, and the privacy ledger."""
+
+import time
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from pickwell.listing import Identifier
+from pickwell.scoring.manifest import TrainingRecord
+from pickwell.versions import Release, Versions
+from pickwell_functions.admin.access import SITE_API
+from pickwell_functions.web import Reply, Request, Routes, json_reply
+from pickwell_training.evaluation.results import Evaluation, evaluation_document
+from pickwell_training.model_versions import list_models
+from pickwell_training.privacy_ledger import LocaleRelease, ledger_of
+
+routes = Routes(SITE_API)
+
+
+class ListedModel(BaseModel):
+    version: str
+    published: float
+    is_current: bool
+    record: TrainingRecord
+    aside: bool = Field(description="It was trained for an experiment.")
+    holders: list[str] = Field(description="The IDs of the experiments that use it.")
+
+
+class Models(BaseModel):
+    models: list[ListedModel]
+
+
+class Rollback(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    version: Identifier | None = Field(default=None, description="Without it, the one before the current one.")
+
+
+class PrivacyBudget(BaseModel):
+    spent: float = Field(description="Epsilon spent in the last 365 days.")
+    yearly_epsilon: float
+    releases: list[LocaleRelease]
+
+
+@routes.route("GET", "/models", reply=Models)
+def get_models(request: Request) -> Reply:
+    """Model versions, newest first, each with its validation scores and stack weights."""
+    return json_reply(Models(models=[ListedModel(**model._asdict()) for model in list_models(request.live.site)]))
+
+
+@routes.route("POST", "/models/rollback", reply=Release)
+def roll_back(request: Request, body: Rollback) -> Reply:
+    """Serve another version, until the next training."""
+    return json_reply(Versions(request.live.site, "models").roll_back(body.version))
+
+
+@routes.route("GET", "/evaluation", reply=Evaluation)
+def get_evaluation(request: Request) -> Reply:
+    """The last evaluation. `made` is null until the `evaluate` job has run."""
+    return json_reply(evaluation_document(request.live.site).read())
+
+
+@routes.route("GET", "/privacy-ledger", reply=PrivacyBudget)
+def get_ledger(request: Request) -> Reply:
+    """Every release of the locale table, and what it spent."""
+    ledger, cap = ledger_of(request.live.site).read(), request.live.settings.training.yearly_epsilon
+    return json_reply(PrivacyBudget(spent=ledger.spent(time.time()), yearly_epsilon=cap, releases=ledger.releases))

@@ -1,0 +1,78 @@
+"""Attributes, editors' decisions, and trying weights out."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from pickwell.catalogue_search import Search
+from pickwell.listing import Identifier, Limit
+from pickwell.ranking.decisions import Decision, decide
+from pickwell.ranking.wilson import score_votes
+from pickwell.settings.editing import SettingsEdit
+from pickwell.settings.ranking import ActionName, Weight
+from pickwell.shelf import current_shelf
+from pickwell_functions.admin.access import SITE_API
+from pickwell_functions.web import Reply, Request, Routes, json_reply
+from pickwell_training.attribute_list import FoundAttributes, list_attributes
+from pickwell_training.ranking.preview import Preview, preview_settings
+from pickwell_training.ranking.review import AttributeReview, review_attribute
+
+routes = Routes(SITE_API)
+
+
+class OneAttribute(BaseModel):
+    attribute: Identifier
+    offset: int = Field(default=0, ge=0, le=10**9)
+    limit: Limit = 50
+
+
+class EditorsDecision(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    attribute: Identifier
+    item_id: Identifier
+    decision: Decision
+
+
+class Votes(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    counts: dict[ActionName, float] = Field(max_length=32)
+    weights: dict[ActionName, Weight] = Field(default={}, max_length=32, description="In place of the site's own.")
+
+
+class SimulatedScore(BaseModel):
+    positives: float
+    trials: float
+    score: float
+    upper: float
+
+
+@routes.route("GET", "/attributes", reply=FoundAttributes)
+def find_attributes(request: Request, query: Search) -> Reply:
+    """Attributes, those with the most open suggestions first."""
+    return json_reply(list_attributes(request.live, query))
+
+
+@routes.route("GET", "/attribute", reply=AttributeReview)
+def get_attribute(request: Request, query: OneAttribute) -> Reply:
+    """An attribute's items with their scores and evidence, and what the evidence suggests."""
+    shelf = current_shelf(request.live)
+    return json_reply(review_attribute(shelf, query.attribute, offset=query.offset, limit=query.limit))
+
+
+@routes.route("POST", "/attribute/decisions", reply=EditorsDecision)
+def post_decision(request: Request, body: EditorsDecision) -> Reply:
+    """Accept, pin or ban an item in an attribute, or undo that. It acts at once."""
+    decide(request.live.site, body.attribute, body.item_id, body.decision)
+    return json_reply(body)
+
+
+@routes.route("POST", "/settings/preview", reply=Preview)
+def preview(request: Request, body: SettingsEdit) -> Reply:
+    """What would move on category pages if these changes were saved."""
+    return json_reply(preview_settings(request.live.site, body.applied_to(request.live.settings).ranking))
+
+
+@routes.route("POST", "/simulator", reply=SimulatedScore)
+def simulate(request: Request, body: Votes) -> Reply:
+    """The Wilson score of an item with these votes."""
+    return json_reply(score_votes(body.counts, request.live.settings.ranking.weights | body.weights)._asdict())

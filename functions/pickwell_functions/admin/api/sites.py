@@ -1,0 +1,76 @@
+"""Sites, their health, their settings and their jobs."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from pickwell.jobs import JobResult
+from pickwell.settings.editing import SettingsEdit, edit_settings
+from pickwell.settings.site import Settings
+from pickwell.site import SITE_NAME_PATTERN, create_site, site_names
+from pickwell.status import Status, site_status
+from pickwell_functions.admin.access import API
+from pickwell_functions.admin.background import run_once
+from pickwell_functions.web import Reply, Request, Routes, json_reply
+from pickwell_training.overview import Overview, Period, site_overview
+
+routes = Routes(f"{API}/sites")
+
+
+class NewSite(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: Annotated[str, Field(pattern=f"^{SITE_NAME_PATTERN}$")]
+
+
+class SiteNames(BaseModel):
+    sites: list[str]
+
+
+class JobStart(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    job: Literal["train", "rank", "evaluate"]
+
+
+@routes.route("GET", "", reply=SiteNames)
+def list_sites(request: Request) -> Reply:
+    """The names of all sites."""
+    return json_reply(SiteNames(sites=site_names(request.runtime.store)))
+
+
+@routes.route("POST", "", reply=NewSite)
+def add_site(request: Request, body: NewSite) -> Reply:
+    """Make a site, unless it exists."""
+    create_site(request.runtime.store, body.name)
+    return json_reply(body)
+
+
+@routes.route("GET", "/<site>/status", reply=Status)
+def get_status(request: Request) -> Reply:
+    """The catalogue's size, what is published, and each job's last result."""
+    return json_reply(site_status(request.live))
+
+
+@routes.route("GET", "/<site>/overview", reply=Overview)
+def get_overview(request: Request, query: Period) -> Reply:
+    """The status, with events by day and action, and click-through."""
+    return json_reply(site_overview(request.live, query))
+
+
+@routes.route("GET", "/<site>/settings", reply=Settings)
+def get_settings(request: Request) -> Reply:
+    """All settings."""
+    return json_reply(request.live.settings)
+
+
+@routes.route("PATCH", "/<site>/settings", reply=Settings)
+def change_settings(request: Request, body: SettingsEdit) -> Reply:
+    """Change settings, all or none. The next rank or train run applies those that concern it."""
+    return json_reply(edit_settings(request.live.site, body))
+
+
+@routes.route("POST", "/<site>/jobs", reply=JobResult, status=202)
+def run_job(request: Request, body: JobStart) -> Reply:
+    """Start a job in the background. `status` shows how it goes."""
+    return json_reply(run_once(request, body.job), 202)

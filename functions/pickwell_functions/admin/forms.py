@@ -1,0 +1,112 @@
+"""What a form sent, kept so that a refused form is shown again as it was typed, with its faults beside the fields."""
+
+import io
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TypeVar
+from urllib.parse import parse_qs
+
+from pydantic import BaseModel, ValidationError
+from python_multipart import parse_form
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import Field, File
+
+from pickwell.errors import InvalidInputError, PickwellError, TooLargeError, naming_fields
+from pickwell.limits import MAX_UPLOAD_BYTES
+from pickwell_functions.web import Request
+
+M = TypeVar("M", bound=BaseModel)
+
+UPLOAD_ADVICE = (
+    f"the file is over {MAX_UPLOAD_BYTES // 1024**2} MB. Compress it with gzip or split it into parts; "
+    "`pickwell import` takes files of any size"
+)
+_ROOM_FOR_FIELDS = 64 * 1024
+
+
+@dataclass
+class Form:
+    values: dict[str, list[str]] = field(default_factory=dict)
+    file: bytes = b""
+    faults: dict[str, str] = field(default_factory=dict)
+    """By field. The empty name holds what is wrong with the form as a whole."""
+    status: int = 200
+
+    @classmethod
+    def of(cls, values: Mapping[str, str]) -> "Form":
+        return cls({name: [value] for name, value in values.items()})
+
+    @classmethod
+    def from_query(cls, request: Request) -> "Form":
+        return cls(parse_qs(request.event.get("rawQueryString") or "", keep_blank_values=True))
+
+    def get(self, name: str) -> str:
+        return (self.all(name) or [""])[-1]
+
+    def all(self, name: str) -> list[str]:
+        return self.values.get(name, [])
+
+    def lines(self, name: str) -> list[str]:
+        return [line.strip() for line in self.get(name).split("\n") if line.strip()]
+
+    def under(self, prefix: str) -> dict[str, str]:
+        """The fields whose names start with `prefix`, by the rest of the name."""
+        return {name.removeprefix(prefix): self.get(name) for name in self.values if name.startswith(prefix)}
+
+    def parse(self, model: type[M], **given: object) -> M:
+        """The fields that the model knows, and those `given`. An empty field counts as left out."""
+        with naming_fields():
+            return model.model_validate({n: self.get(n) for n in model.model_fields if self.get(n)} | given)
+
+    def refuse(self, name: str, fault: str, status: int = 400) -> None:
+        """Put the fault beside the field called `name`, or the nearest one that holds it."""
+        while name and name not in self.values:
+            name = name.rpartition(".")[0]
+        self.faults.setdefault(name, fault.removeprefix("Value error, "))
+        self.status = status
+
+    @contextmanager
+    def checking(self, name: str = "") -> Iterator[None]:
+        """Keep the user's own mistakes in the block as faults. One that names no field is put beside `name`."""
+        try:
+            yield
+        except PickwellError as error:
+            if error.status >= 500:
+                raise
+            if isinstance(error.__cause__, ValidationError):
+                for problem in error.__cause__.errors():
+                    self.refuse(".".join(map(str, problem["loc"])) or name, problem["msg"])
+            elif (named := str(error).partition(": "))[0] in self.values:
+                self.refuse(named[0], named[2], error.status)
+            else:
+                self.refuse(name, str(error), error.status)
+
+
+def read_upload(request: Request, room: int = 0) -> bytes:
+    try:
+        return request.body(MAX_UPLOAD_BYTES + room)
+    except TooLargeError:
+        raise TooLargeError(UPLOAD_ADVICE) from None
+
+
+def read_form(request: Request) -> Form:
+    content_type = request.headers.get("content-type", "")
+    if not content_type.startswith("multipart/"):
+        return Form(parse_qs(request.body().decode(errors="replace"), keep_blank_values=True))
+    form = Form()
+
+    def take_field(part: Field) -> None:
+        name, value = ((text or b"").decode(errors="replace") for text in (part.field_name, part.value))
+        form.values.setdefault(name, []).append(value)
+
+    def take_file(part: File) -> None:
+        part.file_object.seek(0)
+        form.file, form.values["file"] = part.file_object.read(), [""]
+
+    body = io.BytesIO(read_upload(request, _ROOM_FOR_FIELDS))
+    try:
+        parse_form({"Content-Type": content_type.encode(errors="replace")}, body, take_field, take_file)
+    except FormParserError as error:
+        raise InvalidInputError("the upload arrived damaged; send it again") from error
+    return form

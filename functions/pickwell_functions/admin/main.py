@@ -1,0 +1,43 @@
+"""The admin function's handler."""
+
+import importlib
+import pkgutil
+from functools import cache
+from typing import Any
+
+from pickwell.errors import PickwellError
+from pickwell_functions import recommend, track
+from pickwell_functions.admin import api, pages
+from pickwell_functions.admin.access import guard
+from pickwell_functions.admin.forms import Form
+from pickwell_functions.admin.openapi import openapi_document
+from pickwell_functions.admin.rendering import page
+from pickwell_functions.web import Api, Reply, Request, error_message, error_reply, json_reply
+
+
+def _refuse(request: Request, error: PickwellError) -> Reply:
+    if request.event["rawPath"].startswith("/admin"):
+        return page(
+            request, "error.html", Form(status=error.status), cause=error_message(error, trusted=request.trusted)
+        )
+    reply = error_reply(error, trusted=request.trusted)
+    if error.status == 401:
+        reply.headers["WWW-Authenticate"] = "Bearer"
+    return reply
+
+
+handler = Api(public=False, guard=guard, refuse=_refuse)
+for _package in (api, pages):
+    for _module in pkgutil.iter_modules(_package.__path__):
+        handler.include(importlib.import_module(f"{_package.__name__}.{_module.name}").routes)
+
+
+@cache
+def _document() -> dict[str, Any]:
+    return openapi_document([*recommend.handler.routes, *track.handler.routes, *handler.routes])
+
+
+@handler.route("GET", "/openapi.json", reply="application/json")
+def get_openapi(request: Request) -> Reply:
+    """This document."""
+    return json_reply(_document())

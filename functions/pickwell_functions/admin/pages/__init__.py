@@ -1,0 +1,1 @@
+"""The control panel, a file per page."""

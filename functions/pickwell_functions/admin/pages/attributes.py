@@ -1,0 +1,40 @@
+"""Attributes: their items, the evidence, and the editor's decisions."""
+
+from pickwell.catalogue_search import Search
+from pickwell.ranking.decisions import decide
+from pickwell.shelf import current_shelf
+from pickwell_functions.admin.api.rankings import EditorsDecision, OneAttribute
+from pickwell_functions.admin.forms import Form, read_form
+from pickwell_functions.admin.rendering import SITE, redirect, site_page, site_url
+from pickwell_functions.web import Reply, Request, Routes
+from pickwell_training.attribute_list import MOST_SUGGESTIONS, list_attributes
+from pickwell_training.ranking.review import review_attribute
+
+routes = Routes(SITE)
+
+
+@routes.route("GET", "/attributes")
+def show_all(request: Request, query: Search) -> Reply:
+    found = list_attributes(request.live, query)
+    return site_page(request, "attributes.html", query=query, found=found, most=MOST_SUGGESTIONS)
+
+
+def _page(request: Request, query: OneAttribute, form: Form | None = None) -> Reply:
+    review = review_attribute(current_shelf(request.live), query.attribute, offset=query.offset, limit=query.limit)
+    return site_page(request, "attribute.html", form, query=query, review=review)
+
+
+@routes.route("GET", "/attribute")
+def show(request: Request, query: OneAttribute) -> Reply:
+    return _page(request, query)
+
+
+@routes.route("POST", "/attribute")
+def take_decision(request: Request, query: OneAttribute) -> Reply:
+    form = read_form(request)
+    with form.checking("item_id"):
+        chosen = form.parse(EditorsDecision, attribute=query.attribute)
+        decide(request.live.site, chosen.attribute, chosen.item_id, chosen.decision)
+        back = query.model_dump(exclude_defaults=True)
+        return redirect(site_url(request, "/attribute", **back, done=chosen.decision))
+    return _page(request, query, form)

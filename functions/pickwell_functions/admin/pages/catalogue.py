@@ -1,0 +1,22 @@
+"""Searching the catalogue, and hiding items."""
+
+from pickwell.catalogue_search import ItemSearch, search_items
+from pickwell_functions.admin.forms import read_form
+from pickwell_functions.admin.rendering import SITE, redirect, site_page, site_url
+from pickwell_functions.web import Reply, Request, Routes
+
+routes = Routes(f"{SITE}/catalogue")
+
+
+@routes.route("GET", "")
+def show(request: Request, query: ItemSearch) -> Reply:
+    return site_page(request, "catalogue.html", query=query, found=search_items(request.live, query))
+
+
+@routes.route("POST", "")
+def set_visibility(request: Request, query: ItemSearch) -> Reply:
+    form = read_form(request)
+    hidden = form.get("state") == "hidden"
+    request.live.site.edit_catalogue(lambda catalogue: catalogue.set_hidden(form.get("item_id"), hidden=hidden))
+    back = query.model_dump(exclude_defaults=True)
+    return redirect(site_url(request, "/catalogue", **back, done="hidden" if hidden else "shown"))

@@ -1,0 +1,38 @@
+"""Uploading files. A preview stores nothing: the browser sends the file again to import it."""
+
+from pickwell.jobs import job_document
+from pickwell_functions.admin.forms import Form, read_form
+from pickwell_functions.admin.rendering import SITE, redirect, site_page, site_url
+from pickwell_functions.admin.uploads import Upload, take_upload
+from pickwell_functions.web import Reply, Request, Routes
+from pickwell_training.files.drop import drop_history
+from pickwell_training.files.report import ImportReport
+
+routes = Routes(f"{SITE}/import")
+
+_RESULTS_SHOWN = 10
+
+
+def _page(request: Request, form: Form, report: ImportReport | None = None) -> Reply:
+    site = request.live.site
+    history, job = drop_history(site).read().results[:_RESULTS_SHOWN], job_document(site, "import").read()
+    return site_page(request, "import.html", form, report=report, history=history, job=job)
+
+
+@routes.route("GET", "")
+def show(request: Request) -> Reply:
+    return _page(request, Form.of({"kind": Form.from_query(request).get("kind")}))
+
+
+@routes.route("POST", "")
+def upload(request: Request) -> Reply:
+    form = read_form(request)
+    with form.checking("file"):
+        # A preview shows the good rows beside the bad ones.
+        preview = {} if form.get("intent") == "import" else {"dry_run": True, "skip_bad": True}
+        taken = take_upload(request, form.parse(Upload, column=form.lines("column"), **preview), form.file)
+        if preview:
+            return _page(request, form, taken.report)
+        back = "/setup" if form.get("from_setup") else "/import"
+        return redirect(site_url(request, back, done="importing" if taken.in_background else "imported"))
+    return _page(request, form)

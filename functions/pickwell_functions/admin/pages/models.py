@@ -1,0 +1,44 @@
+"""Model versions, their weights, the evaluation and the privacy ledger."""
+
+import time
+
+from pickwell.jobs import job_document
+from pickwell.versions import Versions
+from pickwell_functions.admin.forms import read_form
+from pickwell_functions.admin.rendering import SITE, redirect, site_page, site_url
+from pickwell_functions.web import Reply, Request, Routes
+from pickwell_training.evaluation.report import outline
+from pickwell_training.evaluation.results import evaluation_document
+from pickwell_training.model_versions import list_models
+from pickwell_training.privacy_ledger import ledger_of
+
+routes = Routes(SITE)
+
+
+@routes.route("GET", "/models")
+def show(request: Request) -> Reply:
+    site = request.live.site
+    models, ledger = list_models(site), ledger_of(site).read()
+    return site_page(
+        request,
+        "models.html",
+        models=models,
+        served=next((model for model in models if model.is_current), None),
+        job=job_document(site, "train").read(),
+        ledger=ledger,
+        spent=ledger.spent(time.time()),
+        budget=request.live.settings.training.yearly_epsilon,
+    )
+
+
+@routes.route("POST", "/models")
+def roll_back(request: Request) -> Reply:
+    Versions(request.live.site, "models").roll_back(read_form(request).get("version"))
+    return redirect(site_url(request, "/models", done="served"))
+
+
+@routes.route("GET", "/evaluation")
+def show_evaluation(request: Request) -> Reply:
+    site = request.live.site
+    evaluation, job = evaluation_document(site).read(), job_document(site, "evaluate").read()
+    return site_page(request, "evaluation.html", made=evaluation.made, report=outline(evaluation), job=job)

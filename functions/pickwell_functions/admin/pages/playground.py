@@ -1,0 +1,65 @@
+"""Trying recommendations for any client, real or made up, with the reasons for each item."""
+
+from pickwell.catalogue_search import ItemSearch, search_items
+from pickwell.clients import as_kind
+from pickwell.listing import Listing
+from pickwell.recommend import RecommendRequest, recommend
+from pickwell_functions.admin.forms import Form, read_form
+from pickwell_functions.admin.rendering import SITE, site_page
+from pickwell_functions.web import Reply, Request, Routes
+
+routes = Routes(f"{SITE}/playground")
+
+_LIST_LENGTH = 12
+_MATCHES_SHOWN = 6
+
+
+def _recommended(request: Request, form: Form) -> Listing | None:
+    live, client = request.live, form.get("client").strip()
+    with form.checking("client"):
+        kinds, typed = live.settings.features, form.under("features.")
+        wanted = form.parse(
+            RecommendRequest,
+            client=live.site.key_of(client) if client else None,
+            items=form.all("items"),
+            features={name: as_kind(name, text, kinds.get(name)) for name, text in typed.items() if text.strip()},
+            limit=_LIST_LENGTH,
+            explain=True,
+        )
+        return recommend(live, wanted)
+    return None
+
+
+def _page(request: Request, form: Form) -> Reply:
+    live, matches = request.live, None
+    items = live.catalogue.items
+    owned = dict.fromkeys([*form.all("items"), form.get("add")])
+    form.values["items"] = [item_id for item_id in owned if item_id in items and item_id != form.get("remove")]
+    if form.get("search").strip():
+        with form.checking("search"):
+            matches = search_items(live, form.parse(ItemSearch, limit=_MATCHES_SHOWN))
+    return site_page(
+        request,
+        "playground.html",
+        form,
+        has_items=bool(items),
+        owned=[items[item_id] for item_id in form.all("items")],
+        matches=matches,
+        attributes=live.catalogue.attributes,
+        features=[name for name in live.settings.features if name != "locale"],
+        listing=_recommended(request, form),
+    )
+
+
+@routes.route("GET", "")
+def show(request: Request) -> Reply:
+    return _page(request, Form.of({"add": Form.from_query(request).get("item_id")}))
+
+
+# A client's ID must stay out of URLs, so even a mere question is posted.
+@routes.route("POST", "")
+def ask(request: Request) -> Reply:
+    form = read_form(request)
+    if form.get("add"):
+        form.values["search"] = [""]
+    return _page(request, form)

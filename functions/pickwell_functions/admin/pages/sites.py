@@ -1,0 +1,35 @@
+"""The way in, and the list of sites."""
+
+from pickwell.site import create_site, site_names
+from pickwell_functions.admin.forms import Form, read_form
+from pickwell_functions.admin.rendering import page, redirect
+from pickwell_functions.web import Reply, Request, Routes
+
+routes = Routes("/admin")
+
+
+def _page(request: Request, form: Form | None = None) -> Reply:
+    return page(request, "sites.html", form, sites=site_names(request.runtime.store))
+
+
+@routes.route("GET", "")
+def enter(request: Request) -> Reply:
+    names = site_names(request.runtime.store)
+    if len(names) != 1:
+        return redirect("/admin/sites")
+    is_new = not request.runtime.sites[names[0]].catalogue.items
+    return redirect(f"/admin/sites/{names[0]}{'/setup' if is_new else ''}")
+
+
+@routes.route("GET", "/sites")
+def show(request: Request) -> Reply:
+    return _page(request)
+
+
+@routes.route("POST", "/sites")
+def create(request: Request) -> Reply:
+    form = read_form(request)
+    with form.checking("site"):
+        site = create_site(request.runtime.store, "-".join(form.get("site").lower().split()))
+        return redirect(f"/admin/sites/{site.name}/setup")
+    return _page(request, form)

@@ -1,0 +1,113 @@
+"""Turning a template into a page, under a policy that runs no script but the panel's own."""
+
+import hashlib
+from functools import cache
+from importlib.resources import files
+from urllib.parse import urlencode, urljoin, urlsplit
+
+from aws_lambda_powertools.event_handler import Response
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from pickwell.limits import MAX_UPLOAD_BYTES
+from pickwell.stock import safe_url
+from pickwell_functions.admin import wording
+from pickwell_functions.admin.background import is_busy
+from pickwell_functions.admin.forms import UPLOAD_ADVICE, Form
+from pickwell_functions.admin.sessions import csrf_token, is_https
+from pickwell_functions.web import Reply, Request
+from pickwell_training.reports.outline import stylesheet
+
+SITE = "/admin/sites/<site>"
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' https: http:; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": _POLICY,
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+ASSETS = {"panel.css": "text/css", "panel.js": "text/javascript", "icon.svg": "image/svg+xml"}
+
+
+@cache
+def asset(name: str) -> str:
+    own = files("pickwell_functions.admin").joinpath("static", name).read_text(encoding="utf-8")
+    return stylesheet("plots.css") + own if name == "panel.css" else own
+
+
+@cache
+def _asset_url(name: str) -> str:
+    return f"/admin/static/{name}?v={hashlib.sha256(asset(name).encode()).hexdigest()[:10]}"
+
+
+def with_query(path: str, **query: object) -> str:
+    given = urlencode({name: value for name, value in query.items() if value})
+    return f"{path}?{given}" if given else path
+
+
+def _shop_url(url: str | None, origin: str) -> str | None:
+    """A catalogue's URL as a page here can use it. A relative one is the shop's."""
+    if not (url := safe_url(url)):
+        return None
+    try:
+        return urljoin(f"{origin}/", url)
+    except ValueError:
+        return None
+
+
+@cache
+def _templates() -> Environment:
+    loader = ChoiceLoader([PackageLoader("pickwell_functions.admin"), PackageLoader("pickwell_training.reports", ".")])
+    templates = Environment(
+        loader=loader,
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters |= wording.FILTERS | {"shop_url": _shop_url}
+    templates.tests["busy"] = is_busy
+    templates.globals |= {"asset_url": _asset_url, "with_query": with_query, "zip": zip, "wording": wording}
+    templates.globals |= {"upload_limit": MAX_UPLOAD_BYTES, "upload_advice": UPLOAD_ADVICE}
+    return templates
+
+
+def base_url(request: Request) -> str:
+    """Where the browser found us."""
+    return f"{'https' if is_https(request) else 'http'}://{request.headers.get('host', 'localhost')}"
+
+
+def page(request: Request, template: str, form: Form | None = None, **values: object) -> Reply:
+    """A page outside any site. Its status is the form's."""
+    form = form or Form()
+    shared = {"site": None, "signed_in": request.trusted, "csrf": csrf_token(request), "form": form, "notice": None}
+    html = _templates().get_template(template).render(shared | values)
+    return Response(form.status, "text/html; charset=utf-8", html, dict(_HEADERS))
+
+
+def site_page(request: Request, template: str, form: Form | None = None, **values: object) -> Reply:
+    live = request.live
+    shop = next((origin for origin in live.settings.origins if urlsplit(origin).scheme in ("http", "https")), "")
+    return page(
+        request,
+        template,
+        form,
+        site=live.name,
+        here=site_url(request),
+        shop=shop,
+        notice=wording.NOTICES.get(Form.from_query(request).get("done")),
+        **values,
+    )
+
+
+def site_url(request: Request, path: str = "", **query: object) -> str:
+    return with_query(SITE.replace("<site>", request.live.name) + path, **query)
+
+
+def redirect(url: str) -> Reply:
+    return Response(303, body="", headers={**_HEADERS, "Location": url})

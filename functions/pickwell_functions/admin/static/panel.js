@@ -1,0 +1,107 @@
+// Conveniences only: every page works without this script.
+const WATCH_MS = 2000;
+const all = (selector) => [...document.querySelectorAll(selector)];
+const parsed = async (reply) => new DOMParser().parseFromString(await reply.text(), "text/html");
+
+function signInFromLink() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (!token) return;
+  history.replaceState(null, "", location.pathname + location.search);
+  const field = document.getElementById("token");
+  if (!field) return;
+  field.value = token;
+  field.form.submit();
+}
+
+// A message is shown once, and not again on reload.
+function dropNoticeFromAddress() {
+  const address = new URL(location);
+  if (!address.searchParams.has("done")) return;
+  address.searchParams.delete("done");
+  history.replaceState(null, "", address);
+}
+
+function returnToPlace() {
+  const place = JSON.parse(sessionStorage.getItem("place"));
+  sessionStorage.removeItem("place");
+  if (place?.path !== location.pathname) return;
+  const forms = all("[data-keep-place]");
+  (forms[place.form] ?? forms.at(-1))?.querySelector("button").focus({ preventScroll: true });
+  scrollTo(0, place.top);
+}
+
+function onSubmit(event) {
+  const form = event.target;
+  if (form.dataset.confirm && !confirm(form.dataset.confirm)) return event.preventDefault();
+  if (form.dataset.upload) return event.preventDefault(), upload(form, event.submitter?.value ?? "preview");
+  if ("keepPlace" in form.dataset) {
+    const place = { path: location.pathname, top: scrollY, form: all("[data-keep-place]").indexOf(form) };
+    sessionStorage.setItem("place", JSON.stringify(place));
+  }
+  event.submitter?.classList.add("working");
+}
+
+// The page stays, so the file that was previewed is still chosen when Import is pressed.
+let latestUpload = 0;
+async function upload(form, intent) {
+  const outcome = document.getElementById("outcome"), turn = ++latestUpload;
+  const say = (textContent, className) =>
+    outcome.replaceChildren(Object.assign(document.createElement("p"), { textContent, className }));
+  if (form.elements.file.files[0].size > Number(form.dataset.upload)) return say(form.dataset.advice, "alert bad");
+  const body = new FormData(form);
+  body.set("intent", intent);
+  say(intent === "import" ? "Importing…" : "Reading the file…", "working");
+  try {
+    const reply = await fetch(form.action, { method: "POST", body });
+    if (reply.redirected) return location.assign(reply.url);
+    const page = await parsed(reply);
+    if (turn !== latestUpload) return;
+    page.querySelector("noscript")?.remove();
+    outcome.replaceChildren(...(page.getElementById("outcome")?.children ?? [page.querySelector(".alert").cloneNode(true)]));
+  } catch {
+    say("The upload did not get through. Check your connection, choose the file again and retry.", "alert bad");
+  }
+}
+
+async function watch(region) {
+  const reply = document.hidden ? null : await fetch(location.href).catch(() => null);
+  const fresh = reply?.ok ? (await parsed(reply)).getElementById(region.id) : region;
+  if (fresh?.dataset.watch !== region.dataset.watch) {
+    if (!fresh || !("inPlace" in region.dataset)) return location.replace(location.pathname + location.search);
+    region.replaceWith((region = fresh));
+  }
+  if ("watch" in region.dataset) setTimeout(watch, WATCH_MS, region);
+}
+
+for (const region of all("[data-watch]")) setTimeout(watch, WATCH_MS, region);
+for (const form of all("[data-upload]")) {
+  form.addEventListener("change", () => form.elements.file.files.length && upload(form, "preview"));
+}
+for (const slider of all("[data-mirrors]")) {
+  const field = document.getElementById(slider.dataset.mirrors);
+  slider.addEventListener("input", () => (field.value = slider.value));
+  field.addEventListener("input", () => (slider.value = field.value));
+}
+for (const field of all("[data-enter]")) {
+  field.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter") return;
+    event.preventDefault();
+    document.getElementById(field.dataset.enter).click();
+  });
+}
+for (const button of all("[data-copy]")) {
+  button.hidden = false;
+  button.addEventListener("click", async () => {
+    const source = document.getElementById(button.dataset.copy);
+    getSelection().selectAllChildren(source);
+    const copied = await navigator.clipboard?.writeText(source.textContent).then(() => true, () => false);
+    button.textContent = copied ? "Copied" : "Selected";
+  });
+}
+addEventListener("submit", onSubmit);
+addEventListener("pageshow", () => all("button.working").forEach((button) => button.classList.remove("working")));
+signInFromLink();
+dropNoticeFromAddress();
+returnToPlace();
+document.querySelector("nav [aria-current=page]")?.scrollIntoView({ block: "nearest", inline: "center", container: "nearest" });
+document.querySelector("[aria-invalid]")?.focus();

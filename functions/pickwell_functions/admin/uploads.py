@@ -1,0 +1,56 @@
+"""Files that arrive over HTTP."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from pickwell.errors import InvalidInputError
+from pickwell.listing import Identifier
+from pickwell_functions.launch import start_job
+from pickwell_functions.web import Request
+from pickwell_training.files.drop import leave_file
+from pickwell_training.files.importing import import_file
+from pickwell_training.files.options import ImportOptions, Kind
+from pickwell_training.files.report import ImportReport
+
+# The catalogue is one write. The other kinds may take longer than a gateway waits.
+_QUICK_KINDS = (Kind.ITEMS, Kind.ATTRIBUTES)
+
+
+class Upload(BaseModel):
+    kind: Kind
+    dry_run: bool = Field(default=False, description="Report what would happen, and write nothing.")
+    skip_bad: bool = Field(default=False, description="Take the good rows of a file that has bad ones.")
+    replace: bool = Field(default=False, description="Hide unlisted items, or drop a client's unlisted installs.")
+    column: list[Identifier] = Field(default=[], max_length=200, description="`OURS=THEIRS`, such as `item_id=Code`.")
+    decimal: Literal[".", ","] | None = None
+    time_format: Identifier | None = Field(default=None, description="Such as `%d/%m/%Y %H:%M`.")
+    timezone: Identifier = "UTC"
+    encoding: Identifier | None = None
+    sheet: Identifier | None = None
+
+    def options(self) -> ImportOptions:
+        if not all("=" in pair for pair in self.column):
+            raise InvalidInputError("column: write Pickwell's name, an equals sign and yours, such as item_id=Code")
+        columns = {ours.strip(): theirs.strip() for ours, _, theirs in (pair.partition("=") for pair in self.column)}
+        return ImportOptions(columns=columns, **self.model_dump(exclude={"kind", "column"}))
+
+
+class Uploaded(BaseModel):
+    report: ImportReport
+    in_background: bool = Field(description="The file was checked, and the `import` job is now writing it.")
+
+
+def take_upload(request: Request, upload: Upload, data: bytes) -> Uploaded:
+    site, options = request.live.site, upload.options()
+    in_background = not upload.dry_run and upload.kind not in _QUICK_KINDS
+    with tempfile.TemporaryDirectory() as scratch:
+        (path := Path(scratch, "upload")).write_bytes(data)
+        report = import_file(site, upload.kind, path, replace(options, dry_run=upload.dry_run or in_background))
+    if in_background:
+        leave_file(site, upload.kind, data, options)
+        start_job(request.runtime, "import", site)
+    return Uploaded(report=report, in_background=in_background)

@@ -1,0 +1,184 @@
+"""The panel's plain words for what the code names tersely. A name without an entry is shown as it is."""
+
+import re
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+NOTICES = {
+    "saved": "Saved.",
+    "ranking": "Saved. Category pages are being sorted again.",
+    "imported": "Your file is imported.",
+    "importing": "Your file is being imported in the background.",
+    "accept": "Accepted. It stays on this page, whatever visitors do.",
+    "pin": "Pinned. It now leads this page.",
+    "ban": "Banned. It will not appear on this page.",
+    "undo": "Undone. Labels and visitors decide again.",
+    "hidden": "Hidden. It has left every list.",
+    "shown": "It can appear in lists again.",
+    "job": "Started. It runs in the background.",
+    "served": "That version is now served.",
+    "started": "The experiment has started.",
+    "stopped": "Stopped. Everyone gets the usual lists again.",
+    "forgotten": "The client is forgotten for good.",
+}
+ACTIONS = {
+    "impression": "Saw it in a list",
+    "select": "Clicked it",
+    "view": "Looked at it for a while",
+    "go_to_store": "Went on to buy",
+    "favorite": "Saved it",
+    "deselect": "Closed it again",
+    "install": "Bought or installed it",
+}
+ACTION_NOUNS = {
+    "select": "click",
+    "view": "long look",
+    "go_to_store": "store visit",
+    "favorite": "save",
+    "deselect": "close",
+}
+DROPS = {
+    "origin": "From an address you have not allowed",
+    "bot": "From a bot",
+    "privacy_signal": "The visitor asked not to be tracked",
+    "rate_limited": "Too many from one visitor",
+    "invalid": "Malformed",
+    "unknown_item": "The item is not in the catalogue",
+    "unknown_attribute": "The attribute is not in the catalogue",
+    "unknown_action": "The action is not one of yours",
+    "unknown_client": "The client key is not known",
+    "no_visitor": "Relayed without a visitor",
+}
+FALLBACKS = {
+    "no_model": "No model has been trained",
+    "model_unavailable": "The model could not be loaded",
+    "stale_model": "An older model stood in",
+    "profiles_unavailable": "Profiles could not be read",
+    "no_rankings": "Nothing has been ranked yet",
+    "rankings_unavailable": "Rankings could not be loaded",
+    "stale_rankings": "Older rankings stood in",
+    "unknown_client": "The client is not known",
+    "nothing_known": "Nothing is known about the visitor",
+    "unknown_attribute": "The attribute is not in the catalogue",
+    "unknown_item": "The item is not in the catalogue",
+    "too_few_owners": "Too few people own the item",
+}
+JOBS = {
+    "rank": "Sort category pages",
+    "train": "Train recommendations",
+    "import": "Import files",
+    "evaluate": "Evaluate",
+}
+REASONS = {
+    "als": "Similar tastes",
+    "similarity": "Clients like this one",
+    "locale": "Popular in this locale",
+    "ease": "Often owned together",
+    "neighbours": "Shares owners with theirs",
+    "content": "Shares attributes with theirs",
+    "regression": "Suits their features",
+    "network": "Fits their whole profile",
+    "cohort": "Popular with similar clients",
+    "popularity": "Popular with everyone",
+    "wilson": "Does well on this attribute's page",
+    "ranking": "Does well on this attribute's page",
+    "catalogue": "Next in your catalogue",
+    "explore": "New, and given a chance",
+}
+STANDINGS = {
+    "hidden": "Hidden",
+    "banned": "Banned",
+    "pinned": "Pinned",
+    "accepted": "Accepted",
+    "rejected": "Voted out",
+    "labelled": "Labelled",
+    "removed": "Label removed",
+    "learned": "Learned",
+    "waiting": "Awaits approval",
+    "outside": "Not a member",
+}
+POLICIES = {
+    "curated": "Your own picks",
+    "ensemble": "Personal recommendations",
+    "hybrid": "Personal, mixed with your picks",
+    "editors": "Category pages in your order",
+    "default": "Self-sorting category pages",
+    "thesis": "Category pages by the thesis preset",
+}
+KINDS = {
+    "items": "Items: your products or add-ons",
+    "attributes": "Attributes: titles for categories and tags",
+    "clients": "Clients: what you know of each customer",
+    "installs": "Installs: who bought or installed what",
+    "events": "Events: past clicks and views",
+}
+IMPORT_OPTIONS = {
+    "skip_bad": "Skip bad rows",
+    "replace": "This file is the whole list",
+    "column": "Column names",
+    "decimal": "Decimal mark",
+    "time_format": "Time format",
+    "timezone": "Time zone",
+    "encoding": "Encoding",
+    "sheet": "Sheet",
+}
+SETTINGS = {
+    "origins": "Your shop's addresses",
+    "client_keys": "Client keys",
+    "recommendations.explore_share": "Room for new items",
+    "ranking.preset": "Method",
+    "ranking.half_life_days": "Half-life, in days",
+    "ranking.approve_members": "Wait for my approval",
+    "tracking.retention_days": "Days to keep events",
+    "training.time_budget_seconds": "Time for tuning, in seconds",
+    "training.validation_min_items": "Fewest items for validation",
+    "training.donor_min_items": "Fewest items for a donor",
+    "training.release_days": "Days between releases",
+    "training.locales": "Public locales",
+}
+
+_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
+_FLAG = re.compile(r"--([a-z-]+)")
+
+
+def named(name: str, words: Mapping[str, str]) -> str:
+    return words.get(name) or name.replace("_", " ")
+
+
+def sentence(text: str) -> str:
+    """An error's message, which is written to follow a prefix, standing alone."""
+    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
+
+
+def in_panel_words(message: str) -> str:
+    """An import's message names the command's flags; here they are fields."""
+
+    def field(flag: re.Match[str]) -> str:
+        label = IMPORT_OPTIONS.get(flag[1].replace("-", "_"))
+        return f"“{label}”" if label else flag[0]
+
+    return _FLAG.sub(field, message)
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
+
+
+def ago(moment: float) -> str:
+    seconds = time.time() - moment
+    return next((f"{counted(seconds // size, unit)} ago" for unit, size in _UNITS if seconds >= size), "just now")
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "named": named,
+    "sentence": sentence,
+    "in_panel_words": in_panel_words,
+    "counted": counted,
+    "tallied": lambda count, action: counted(count, named(action, ACTION_NOUNS)),
+    "chance": lambda chance: "Over 99%" if chance > 0.99 else "Under 1%" if chance < 0.01 else f"{chance:.0%}",
+    "ago": ago,
+    "utc": lambda moment: time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(moment)),
+    "number": lambda value: f"{value:,.0f}",
+    "percent": lambda share, digits=0: "–" if share is None else f"{share:.{digits}%}",
+}
