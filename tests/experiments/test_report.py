@@ -83,7 +83,7 @@ def test_each_c_is_compared_with_the_other_arms():
 
 def test_the_report_says_when_units_are_visitor_days_and_how_long_to_wait():
     report = report_of(alike(1, 1), cell("a", 500, 50, visitor_days=500), cell("b", 500, 52, visitor_days=400))
-    assert "900 visitor-days and 100 clients" in text_of(report)
+    assert "visitor-days (900) and clients (100)" in text_of(report)
     assert report.verdict.more_days == report.verdict.more_units / 500
 
 

@@ -118,7 +118,7 @@ def _arms(report: Report) -> Section:
     units = "Each unit is a client, counted once however often they come back."
     if report.visitor_days:
         units = (
-            f"The units are {report.visitor_days:,} visitor-days and {report.clients:,} clients. Someone with no "
+            f"The units are visitor-days ({report.visitor_days:,}) and clients ({report.clients:,}). Someone with no "
             "client key is a new unit each UTC day, and may then be in another arm."
         )
     drawn = rate_plot(report, {rate.arm: rate for rate in report.arms}) + history_plot(report)
