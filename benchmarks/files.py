@@ -18,8 +18,9 @@ _ITEMS = """
     FROM range({items}) AS numbers(n)
 """
 _CLIENTS = """
-    SELECT md5(n::VARCHAR)::UUID AS client_id, 'locale-' || hash(n, 1) % 20 AS locale, 'city-' || hash(n, 2) % 300 AS city,
-        'os-' || hash(n, 3) % 3 AS os, hash(n, 4) % 90000 / 10 AS minutes, hash(n, 5) % 200 AS bookmarks
+    SELECT md5(n::VARCHAR)::UUID AS client_id, 'locale-' || hash(n, 1) % 20 AS locale,
+        'city-' || hash(n, 2) % 300 AS city, 'os-' || hash(n, 3) % 3 AS os,
+        hash(n, 4) % 90000 / 10 AS minutes, hash(n, 5) % 200 AS bookmarks
     FROM range({clients}) AS numbers(n)
 """
 _INSTALLS = """

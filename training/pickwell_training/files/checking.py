@@ -2,28 +2,25 @@
 
 from collections.abc import Callable, Container, Iterable, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from itertools import compress
-from typing import Any, TypeVar
+from typing import Any
 
 from pickwell.errors import InvalidInputError
 from pickwell_training.files.numbers import NumberReader
 from pickwell_training.files.options import ImportOptions
 from pickwell_training.files.problems import AmbiguousError, BadRowsError, Reject, shown
 from pickwell_training.files.report import ColumnReport, ColumnType
-from pickwell_training.files.table import Table
+from pickwell_training.files.table import Cell, Table
 from pickwell_training.files.times import TimeReader
 from pickwell_training.files.values import as_text, join_list, parse_id
 from pickwell_training.files.writing import write_csv
-
-T = TypeVar("T")
 
 _PREVIEW_ROWS = 10
 _PERSONAL = {"client_id", "client_key", "visitor"}
 
 
 class Checker:
-    """Each distinct cell of a column is parsed once, so a million rows cost little more than their distinct values."""
-
     def __init__(self, table: Table, options: ImportOptions) -> None:
         self.table, self.options = table, options
         self.notes = table.notes
@@ -42,25 +39,36 @@ class Checker:
     def distinct(self, name: str) -> list[str]:
         return [cell for cell in dict.fromkeys(self.table.columns.get(name, ())) if cell is not None]
 
-    def parse(self, name: str, type: ColumnType, parser: Callable[[str], object], *, required: bool = False) -> None:
+    def parse(
+        self,
+        name: str,
+        type: ColumnType,
+        parser: Callable[[str], object],
+        *,
+        required: bool = False,
+        repeats: bool = True,
+    ) -> None:
+        """In a column that `repeats`, each distinct cell is parsed once."""
         if name not in self:
             return
         cells = self.table.columns[name]
-        parsed: dict[str | None, object] = {}
-        causes: dict[str | None, str] = {None: f"{name} is missing"} if required and None in cells else {}
-        for cell in self.distinct(name):
+        causes: dict[Cell, str] = {}
+
+        def parse_cell(cell: Cell) -> object:
             try:
-                parsed[cell] = value = parser(cell)
+                value = None if cell is None else parser(cell)
             except ValueError as error:
                 causes[cell] = f"{name} {error}"
+                return None
             except AmbiguousError as error:
                 raise InvalidInputError(f"line {self.table.lines[cells.index(cell)]}: {name} {error}") from None
-            else:
-                if required and (value is None or value == ""):
-                    causes[cell] = f"{name} is empty"
+            if required and (value is None or value == ""):
+                causes[cell] = f"{name} is {'missing' if cell is None else 'empty'}"
+            return value
+
+        self._values[name], self._types[name] = list(map(cache(parse_cell) if repeats else parse_cell, cells)), type
         if causes:
             self.reject((index, causes[cell]) for index, cell in enumerate(cells) if cell in causes)
-        self._values[name], self._types[name] = list(map(parsed.get, cells)), type
 
     def ids(self, name: str, *, required: bool = False) -> None:
         self.parse(name, "id", parse_id, required=required)
@@ -69,8 +77,8 @@ class Checker:
         return NumberReader(self.distinct(name), self.options.decimal, self.table.separator, money=money)
 
     def times(self, name: str, *, required: bool = False) -> None:
-        reader = TimeReader(self.distinct(name), self.options.time_format, self.options.timezone)
-        self.parse(name, "time", reader, required=required)
+        reader = TimeReader(self.table.columns.get(name, ()), self.options.time_format, self.options.timezone)
+        self.parse(name, "time", reader, required=required, repeats=False)
         if name in self and reader.format not in ("iso", self.options.time_format):
             self.notes.append(f"Times were read as {reader.format}.")
 

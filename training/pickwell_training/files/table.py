@@ -4,7 +4,7 @@ import re
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import compress, islice
+from itertools import chain, compress, islice
 from typing import NamedTuple
 
 from pickwell.errors import InvalidInputError, TooLargeError
@@ -19,6 +19,7 @@ MAX_CELLS = MAX_FILE_BYTES // 8  # A cell takes eight bytes of memory, even wher
 HEADER_WITHIN_ROWS = 50
 
 _CHUNK_ROWS = 500
+_ALWAYS_SHARED = 50_000
 _REPEATABLE = {"attributes", "product_type", "additional_image_link", "product_highlight", "product_detail", "shipping"}
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
 _AMOUNT = re.compile(r"\D{0,4}\d[\d\s.,]*\D{0,4}")
@@ -58,6 +59,22 @@ class Table:
         self.lines = array("L", compress(self.lines, wanted))
 
 
+class _Column:
+    """Equal cells share one string, so that memory follows the distinct values, unless hardly any repeat."""
+
+    def __init__(self, absent: int = 0) -> None:
+        self.cells: list[Cell] = [None] * absent
+        self._texts: dict[Cell, Cell] | None = {}
+
+    def extend(self, values: Sequence[Cell]) -> None:
+        if self._texts is None:
+            self.cells.extend(values)
+            return
+        self.cells.extend(map(self._texts.setdefault, values, values))
+        if len(self._texts) > max(_ALWAYS_SHARED, 0.95 * len(self.cells)):
+            self._texts = None
+
+
 def check_shape(rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise TooLargeError(f"a file has at most {MAX_COLUMNS:,} columns")
@@ -95,14 +112,12 @@ def from_rows(table: Table, rows: Iterator[Row], layout: Layout, progress: Progr
         table.notes.append(f"The header is on line {line}; what stands above it was left out.")
     headings = list(cells[: max(index for index, cell in enumerate(cells) if cell.strip()) + 1])
     check_shape(0, len(headings))
-    columns: list[list[Cell]] = [[] for _ in headings]
-    texts: dict[str, str] = {}
+    columns = [_Column() for _ in headings]
     chunk = head[header.row + 1 :] or list(islice(rows, _CHUNK_ROWS))
     while chunk:
         if fitted := list(_fitted(chunk, headings, table)):
             for column, values in zip(columns, zip(*fitted, strict=True), strict=True):
-                # Equal cells share one string, so memory follows the distinct values.
-                column.extend(map(texts.setdefault, values, values))
+                column.extend(values)
         check_shape(len(table) + len(table.broken), len(headings))
         progress.advance(len(chunk))
         chunk = list(islice(rows, _CHUNK_ROWS))
@@ -131,17 +146,15 @@ def from_records(
     table: Table, records: Iterable[tuple[int, Mapping[str, str]]], layout: Layout, progress: Progress
 ) -> Table:
     """Fill `table` from records that each bring their own keys."""
-    columns: dict[str, list[Cell]] = {}
-    texts: dict[Cell, Cell] = {}
+    columns: dict[str, _Column] = {}
     records = iter(records)
     while chunk := list(islice(records, _CHUNK_ROWS)):
-        keys = dict.fromkeys([*columns, *(key for _, record in chunk for key in record)])
+        keys = dict.fromkeys([*columns, *chain.from_iterable(record for _, record in chunk)])
         check_shape(len(table) + len(chunk), len(keys))
         for key in keys:
             if key not in columns:
-                columns[key] = [None] * len(table)
-            values = [record.get(key) for _, record in chunk]
-            columns[key].extend(map(texts.setdefault, values, values))
+                columns[key] = _Column(absent=len(table))
+            columns[key].extend([record.get(key) for _, record in chunk])
         table.lines.extend(line for line, _ in chunk)
         progress.advance(len(chunk))
     if not table:
@@ -153,7 +166,8 @@ def from_records(
     return table
 
 
-def _name_columns(table: Table, headings: list[str], columns: list[list[Cell]], layout: Layout) -> None:
+def _name_columns(table: Table, headings: list[str], filled: list[_Column], layout: Layout) -> None:
+    columns = [column.cells for column in filled]
     for number, (name, heading, column) in enumerate(zip(layout.names(headings), headings, columns, strict=True), 1):
         if not name:
             if any(column):

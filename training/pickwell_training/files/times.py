@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
-from functools import partial
+from functools import lru_cache, partial
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pickwell.errors import InvalidInputError
@@ -11,6 +11,7 @@ from pickwell_training.files.numbers import is_missing
 from pickwell_training.files.problems import AmbiguousError, shown
 
 _SAMPLE = 200
+_EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001
 _YEAR_2200 = 7_258_118_400
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
@@ -49,10 +50,13 @@ def _spreadsheet_days(text: str) -> datetime:
 
 
 def _month(text: str) -> int:
+    if text.isdigit():
+        return int(text)
     named = (number for number, name in enumerate(_MONTHS, 1) if len(text) >= 3 and name.startswith(text.lower()))
-    return int(text) if text.isdigit() else next(named, 0)
+    return next(named, 0)
 
 
+@lru_cache(maxsize=4096)
 def _spelled(order: str, text: str) -> datetime:
     if not (match := _SPELLED.fullmatch(text)):
         raise ValueError(text)
@@ -101,45 +105,47 @@ def _zone(name: str) -> tzinfo:
 class TimeReader:
     """Reads one column as epoch seconds, in the format that fits most of its values."""
 
-    def __init__(self, cells: Sequence[str], stated: str | None, timezone: str) -> None:
+    def __init__(self, cells: Sequence[str | None], stated: str | None, timezone: str) -> None:
         self._zone = _zone(timezone)
-        cells = [cell for cell in cells if not is_missing(cell)]
-        parsers = {stated: _stated_parser(stated)} if stated else _FORMATS
-        sample = cells[:: len(cells) // _SAMPLE + 1]
-        fits = {name: len(self._read(parser, sample)) for name, parser in parsers.items()}
-        best = max(fits.values())
-        names = [name for name, fit in fits.items() if fit == best]
-        if not best or (names[0] == "iso" and best == len(sample)):
-            names = names[:1]
-        readings = {name: self._read(parsers[name], cells) for name in names}
-        most = max(map(len, readings.values()))
-        self._readings = {name: times for name, times in readings.items() if len(times) == most}
-        self.format, self._times = next(iter(self._readings.items()))
+        self._parsers = {stated: _stated_parser(stated)} if stated else _FORMATS
+        filled = list(filter(None, cells))
+        # A sample rules out most formats. Where several are left, as day-first and month-first can be, all rows decide.
+        names, fit = self._best_fitting(list(self._parsers), filled[:: len(filled) // _SAMPLE + 1])
+        if len(names) > 1:
+            names, fit = self._best_fitting(names, [cell for cell in dict.fromkeys(filled) if not is_missing(cell)])
+        self.format, *self._rivals = names
+        self._fits_any = fit > 0
 
-    def _read(self, parse: Parser, cells: Sequence[str]) -> dict[str, float]:
-        times = {}
-        for cell in cells:
-            try:
-                time = parse(cell.strip())
-                if isinstance(time, datetime):
+    def _best_fitting(self, names: list[str], cells: list[str]) -> tuple[list[str], int]:
+        fits = {name: sum(self._read(name, cell) is not None for cell in cells) for name in names}
+        best = max(fits.values())
+        if best and fits.get("iso") == best:
+            return ["iso"], best
+        return [name for name in names if fits[name] == best], best
+
+    def _read(self, format: str, cell: str) -> float | None:
+        try:
+            time = self._parsers[format](cell.strip())
+            if isinstance(time, datetime):
+                if time.tzinfo is None and self._zone is UTC:
+                    time = (time - _EPOCH).total_seconds()  # Several times quicker than by way of a zone.
+                else:
                     time = (time if time.tzinfo else time.replace(tzinfo=self._zone)).timestamp()
-            except (ValueError, OverflowError, re.error):
-                continue
-            if 0 <= time < _YEAR_2200:
-                times[cell] = time
-        return times
+        except (ValueError, OverflowError, re.error):
+            return None
+        return time if 0 <= time < _YEAR_2200 else None
 
     def __call__(self, cell: str) -> float | None:
-        time = self._times.get(cell)
+        time = self._read(self.format, cell) if cell else None
         if time is None:
             if is_missing(cell):
                 return None
-            if self._times:
+            if self._fits_any:
                 raise ValueError(f"{shown(cell)} is not a time in the column's format, which is {self.format}")
             raise ValueError(f"{shown(cell)} is not a time between 1970 and 2200; state its form with --time-format")
-        for name, times in self._readings.items():
-            if times.get(cell, time) != time:
+        for rival in self._rivals:
+            if self._read(rival, cell) not in (None, time):
                 raise AmbiguousError(
-                    f"{shown(cell)} has two readings; state --time-format {self.format} or --time-format {name}"
+                    f"{shown(cell)} has two readings; state --time-format {self.format} or --time-format {rival}"
                 )
         return time

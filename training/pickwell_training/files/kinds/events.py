@@ -1,8 +1,7 @@
 """Events from before the tracker, or from another Pickwell."""
 
-import re
 import time
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
 from functools import partial
 from typing import Any
 
@@ -17,7 +16,6 @@ from pickwell_training.events.history import import_events as archive_events
 from pickwell_training.events.workspace import open_workspace
 from pickwell_training.files.checking import Checker
 from pickwell_training.files.kinds.profile_edits import client_keys, parse_clients
-from pickwell_training.files.numbers import is_missing
 from pickwell_training.files.options import Progress
 from pickwell_training.files.problems import shown
 from pickwell_training.files.report import Changes
@@ -28,7 +26,6 @@ _DAY = 86_400
 _FETCH_ROWS = 10_000
 _OPTIONAL_IDS = ("attribute", "visitor", "list_id", "event_id")
 _ACTIONS_ELSEWHERE = {"click": "select", "purchase": "install"}
-_WHOLE_NUMBER = re.compile(r"(\d{1,9})(?:[.,]0{1,2})?")
 
 # Another system's event IDs may start afresh in each file, so they name an event only together with its content.
 _CHECKED = """
@@ -63,7 +60,7 @@ def import_events(site: Site, checker: Checker, progress: Progress) -> Changes:
     checker.times("time", required=True)
     tomorrow = time.time() + _DAY
     checker.reject((row, "time is in the future") for row, when in enumerate(checker["time"]) if (when or 0) > tomorrow)
-    checker.parse("position", "number", _parse_position)
+    checker.parse("position", "number", partial(_parse_position, checker.number_reader("position")))
     for name in _OPTIONAL_IDS:
         checker.parse(name, "id", lambda cell: parse_id(cell) or None)
     parse_clients(site, checker, required=False)
@@ -87,18 +84,18 @@ def import_events(site: Site, checker: Checker, progress: Progress) -> Changes:
 
 def _parse_action(actions: Set[str], cell: str) -> str:
     name = plain_name(cell)
-    action = name if name in actions else _ACTIONS_ELSEWHERE.get(name)
+    action = name if name in actions or not name else _ACTIONS_ELSEWHERE.get(name)
     if action is None:
         raise ValueError(f"{shown(cell)} is none of {', '.join(sorted(actions))}; ranking.weights can define it")
     return action
 
 
-def _parse_position(cell: str) -> int | None:
-    if is_missing(cell):
+def _parse_position(read_number: Callable[[str], float | None], cell: str) -> int | None:
+    if (number := read_number(cell)) is None:
         return None
-    if not (match := _WHOLE_NUMBER.fullmatch(cell.strip())) or not 1 <= int(match[1]) <= MAX_POSITION:
+    if not (number.is_integer() and 1 <= number <= MAX_POSITION):
         raise ValueError(f"{shown(cell)} is not a whole number from 1 to {MAX_POSITION:,}")
-    return int(match[1])
+    return int(number)
 
 
 def _load(db: duckdb.DuckDBPyConnection, checker: Checker) -> None:
