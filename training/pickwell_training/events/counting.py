@@ -13,7 +13,7 @@ _POSITIONS = 2 ** MAX_POSITION.bit_length()
 # Reads whole days from the view `part`. Its parameter is the number of votes that count for a visitor in a day.
 TALLY = f"""
 WITH event AS NOT MATERIALIZED (
-    -- The least `placed` of a group holds the position of its first event that has one.
+    -- The least `placed` of a group holds the position of its earliest event that has one; in a tie, the topmost.
     SELECT time::DATE AS day, *, epoch_ms(time) * {_POSITIONS} + position AS placed
     FROM part WHERE action <> '{EXPOSURE}'
 ), once AS MATERIALIZED (

@@ -35,7 +35,8 @@ WITH record AS (
     FROM read_json($1, format = 'newline_delimited', records = true, hive_partitioning = false, columns = {_SHAPE})
     WHERE if(
         format = {RECORD_FORMAT} AND list_contains($2::JSON::VARCHAR[], site)
-            AND time BETWEEN 0 AND {LATEST_TIME_MS - 1} AND id IS NOT NULL AND length(visitor) = 16 AND events IS NOT NULL,
+            AND time BETWEEN 0 AND {LATEST_TIME_MS - 1}
+            AND id IS NOT NULL AND length(visitor) = 16 AND events IS NOT NULL,
         true, error('unsound record'))
 )
 SELECT site, batch + event.index AS id, time, coalesce(('0x' || event.visitor)::UBIGINT, visitor) AS visitor,

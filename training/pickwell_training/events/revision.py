@@ -19,6 +19,8 @@ _EVENTS_IN_MEMORY = 1_000_000
 _ONE_DAY = timedelta(days=1)
 
 _AMONG_KEYS = "client IN (SELECT unnest(?::JSON::VARCHAR[]))"
+# An experiment signs its list IDs with the client key, so they could lead back to the client too.
+_ERASE = f"SET client = NULL, list_id = NULL WHERE {_AMONG_KEYS}"
 _DROP_LATER_COPIES = """
 DELETE FROM fresh WHERE rowid IN (
     SELECT rowid FROM fresh WHERE id IN (SELECT id FROM fresh GROUP BY id HAVING count(*) > 1)
@@ -83,9 +85,10 @@ class Revision:
         """Those of forgotten clients, and those that are neither verified nor have a profile."""
         keys = [key for (key,) in self._space.rows("SELECT DISTINCT client FROM fresh WHERE client IS NOT NULL")]
         unverified = [] if trust_unknown else [key for key in keys if not self._keys.verify(key)]
-        unwanted = set(unverified).difference(self._site.profiles.standing(unverified))
-        if unwanted := unwanted.union(key for key in keys if key in self._forgotten_keys()):
-            self._space.count(f"UPDATE fresh SET client = NULL WHERE {_AMONG_KEYS}", texts(unwanted))
+        if forgotten := [key for key in keys if key in self._forgotten_keys()]:
+            self._space.count(f"UPDATE fresh {_ERASE}", texts(forgotten))
+        if unverified and (invented := set(unverified).difference(self._site.profiles.standing(unverified))):
+            self._space.count(f"UPDATE fresh SET client = NULL WHERE {_AMONG_KEYS}", texts(invented))
 
     def _forgotten_keys(self) -> Collection[str]:
         if self._forgotten is None:
@@ -101,7 +104,7 @@ class Revision:
         for part in list(self._parts):
             if self._open([part]) and self._space.count(f"SELECT count(*) FROM stored WHERE {_AMONG_KEYS}", keys):
                 self._space.count("CREATE OR REPLACE TABLE cleared AS FROM stored")
-                self._space.count(f"UPDATE cleared SET client = NULL WHERE {_AMONG_KEYS}", keys)
+                self._space.count(f"UPDATE cleared {_ERASE}", keys)
                 self._replace([part], "cleared")
         self._erased = digest
 

@@ -1,0 +1,56 @@
+"""A small catalogue, and ways to put events in and read them back."""
+
+import secrets
+import time
+from collections import Counter
+
+from pickwell.catalogue import Item
+from pickwell.tracking.records import append_record
+from pickwell_functions.track import handler
+from pickwell_training.events.archive import open_archive
+from pickwell_training.events.tallies import open_tallies
+from tests.calls import call
+
+DAY = 86_400
+MIDNIGHT = (int(time.time()) // DAY - 5) * DAY
+ODD_IDS = ("0017", "17", "a:1", "F/4L", "a+b & c", "{uuid}", "测试", 'it\'s "q"\n\\')
+
+
+def stock(site):
+    items = [Item(name, attributes=("mugs", "red")) for name in ("a", "b", "c", *ODD_IDS)]
+    site.edit_catalogue(lambda catalogue: [catalogue.put(item) for item in items])
+    return site
+
+
+def configure(site, key, value):
+    site.update_settings(lambda settings: settings.changed(key, value))
+
+
+def event(action="select", item_id="a", attribute="mugs", position=None, **more):
+    return {"action": action, "item_id": item_id, "attribute": attribute, "position": position, **more}
+
+
+def post(events, *, id=None, client=None, site="default", **options):
+    body = {"id": id or secrets.token_hex(8), "client": client, "events": events}
+    return call(handler, "POST", f"/v1/sites/{site}/events", body, **options)
+
+
+def record(site, *events, id=None, at=MIDNIGHT + 60, visitor=1, client=None):
+    """Append to the sink as the track function does, at any time and as any visitor."""
+    numbered = [{"index": index, **event} for index, event in enumerate(events)]
+    append_record(site, id or secrets.token_hex(8), at, f"{visitor:016x}", client, numbered)
+
+
+def tally(site, column="raw", by="action"):
+    with open_tallies(site) as db:
+        rows = db.sql(f"SELECT {by}, sum({column}) FROM tallies GROUP BY ALL").fetchall()
+    return +Counter({row[0] if len(row) == 2 else row[:-1]: row[-1] for row in rows})
+
+
+def archived(site, columns):
+    with open_archive(site) as db:
+        return db.sql(f"SELECT {columns} FROM events ORDER BY time, id").fetchall()
+
+
+def keys_under(store, prefix):
+    return [blob.key for blob in store.blobs.list(prefix)]

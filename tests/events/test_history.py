@@ -1,0 +1,82 @@
+from datetime import datetime
+
+import duckdb
+
+from pickwell.site import create_site
+from pickwell_training.events.history import exported_events, import_events
+from pickwell_training.events.ingest import ingest
+from tests.events.shop import MIDNIGHT, archived, event, record, tally
+
+COLUMNS = {
+    "action": "VARCHAR",
+    "item_id": "VARCHAR",
+    "time": "TIMESTAMP",
+    "attribute": "VARCHAR",
+    "position": "INTEGER",
+    "visitor": "VARCHAR",
+    "client_key": "VARCHAR",
+    "list_id": "VARCHAR",
+    "event_id": "VARCHAR",
+}
+
+
+def row(time="2021-01-29 07:01:00", **given):
+    fields = {**event(), "time": datetime.fromisoformat(time), **given}
+    return tuple(fields.get(name) for name in COLUMNS)
+
+
+def load(site, rows):
+    with duckdb.connect() as db:
+        db.execute(f"CREATE TABLE checked ({', '.join(map(' '.join, COLUMNS.items()))})")
+        if rows:
+            db.executemany(f"INSERT INTO checked VALUES ({', '.join('?' * len(COLUMNS))})", rows)
+        return import_events(site, db, "checked")
+
+
+def export(site):
+    with exported_events(site) as db:
+        return db.sql("FROM exported").fetchall()
+
+
+def test_importing_twice_changes_nothing_and_the_same_row_counts_once(any_shop):
+    rows = [row(), row(), row(visitor="v"), row(item_id="b"), row("1969-07-20 20:17:00", position=3)]
+    assert load(any_shop, rows) == (4, 1)
+    assert load(any_shop, rows) == (0, 5)
+    ingest(any_shop.store)
+    assert tally(any_shop, "counted", "action, position")["select", 3] == 1
+    assert tally(any_shop) == {"select": 4}
+
+
+def test_importing_nothing_is_no_error(shop):
+    assert load(shop, []) == (0, 0)
+    assert export(shop) == []
+
+
+def test_row_with_no_visitor_or_client_is_a_visitor_of_its_own(shop):
+    times = [f"2021-01-29 07:0{minute}:00" for minute in range(3)]
+    senders = {"a": {}, "b": {"visitor": "203.0.113.7"}, "c": {"client_key": shop.keys().derive("ann")}}
+    load(shop, [row(time, item_id=item, **sender) for time in times for item, sender in senders.items()])
+    counted = tally(shop, "counted", "action, item_id")
+    assert [counted["select", item] for item in "abc"] == [3, 1, 1]
+
+
+def test_export_changes_nothing_when_imported_and_carries_over_to_another_site(shop):
+    record(shop, event(list_id="l"), event(list_id="l"), {"action": "exposure"}, at=MIDNIGHT + 0.25, visitor=2**64 - 1)
+    ingest(shop.store)
+    load(shop, [row(visitor="203.0.113.7", client_key="1" * 64), row()])
+    exported, other = export(shop), create_site(shop.store, "other")
+    assert "203.0.113.7" not in repr(exported)
+    assert load(shop, exported) == (0, 4)
+    assert load(other, exported) == (4, 0)
+    assert export(shop) == export(other) == exported
+
+
+def test_import_does_not_bring_a_forgotten_client_back(shop):
+    ann = shop.keys().derive("ann")
+    rows = [row(action="install", client_key=ann)]
+    load(shop, rows)
+    shop.profiles.forget(ann)
+    ingest(shop.store)
+    assert load(shop, [*rows, row(action="install", item_id="b", client_key=ann)]) == (1, 1)
+    assert archived(shop, "client") == [(None,), (None,)]
+    assert shop.profiles.get(ann) is None

@@ -1,0 +1,42 @@
+import time
+
+from pickwell.counters import Counters
+from pickwell.live import LiveSite
+from pickwell.tracking.relay import RelayedBatch, relay_events
+from pickwell_training.events.ingest import ingest
+from tests.events.shop import event, post, tally
+
+
+def relay(site, **batch):
+    counters = Counters(site.store.ephemeral, 0)
+    return relay_events(LiveSite(site, 0), counters, RelayedBatch(id="batch", **batch), time.time())
+
+
+def test_one_server_relays_many_visitors_past_the_rate_limit_and_may_retry(shop):
+    events = [event(visitor=f"session-{number}") for number in range(500)]
+    for _ in range(2):
+        assert relay(shop, events=events) == {"accepted": 500, "dropped": {}, "rejected": []}
+    ingest(shop.store)
+    assert tally(shop)["select"] == tally(shop, "counted")["select"] == 500
+
+
+def test_every_rejected_event_is_named(shop):
+    events = [event(), event(visitor="v", item_id="z"), 7, event(visitor="v", client="ann"), event(visitor="v")]
+    reasons = ["no_visitor", "unknown_item", "invalid", "unknown_client"]
+    receipt = relay(shop, events=events)
+    assert receipt["accepted"] == 1
+    assert receipt["rejected"] == [{"index": index, "reason": reason} for index, reason in enumerate(reasons)]
+
+
+def test_relayed_address_is_the_same_visitor_as_its_beacons(shop):
+    relay(shop, visitor="203.0.113.7", events=[event()])
+    post([event()], ip="203.0.113.7")
+    ingest(shop.store)
+    assert (tally(shop)["select"], tally(shop, "counted")["select"]) == (2, 1)
+
+
+def test_relayed_install_updates_the_profile(shop):
+    ann = shop.keys().derive("ann")
+    relay(shop, client=ann, events=[event("install")])
+    ingest(shop.store)
+    assert list(shop.profiles.get(ann).items) == ["a"]
