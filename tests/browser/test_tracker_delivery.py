@@ -53,6 +53,16 @@ def test_a_failed_beacon_is_retried_under_the_same_id(visit, fault):
     assert (failed.status, failed.body) == (fault, taken.body)
 
 
+def test_leaving_gives_a_failed_beacon_a_last_try(visit):
+    visit.relay.fault = 503
+    visit.open("")
+    with visit.page.expect_response("**/events"):
+        visit.page.evaluate(FAVOURITE)
+    visit.relay.fault = None
+    visit.page.goto(f"{visit.origin}/store.html")
+    assert ids(visit.arrived("favorite")) == ["mug-1"]
+
+
 def test_nothing_is_sent_until_retry_after_has_passed(visit):
     visit.relay.fault, visit.relay.retry_after = 429, 3
     visit.open("")

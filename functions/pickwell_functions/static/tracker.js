@@ -38,7 +38,8 @@
 
   // Transport. A batch is kept until it is answered, so a retry has the same id, even from the next page.
   const sending = new Set();
-  let events = [], queue = [], failures = 0, heldUntil = 0, timer;
+  let events = [], queue = [], failures = 0, heldUntil = 0, timer, leaving;
+  const away = () => leaving || document.hidden;
 
   function enqueue(batches) {
     queue = [...new Set([...queue, ...batches])].slice(-QUEUE_BATCHES);
@@ -64,7 +65,7 @@
     if (sending.has(body)) return;
     sending.add(body);
     // keepalive outlives the page, but the page may have used up its quota: retries go without.
-    const reply = await request(api + "events", { method: "POST", body, keepalive: !failures || document.hidden });
+    const reply = await request(api + "events", { method: "POST", body, keepalive: !failures || away() });
     sending.delete(body);
     if (reply && reply.status < 500 && reply.status != 429) {
       failures = 0;
@@ -101,7 +102,7 @@
     JSON.stringify(event); // One that can't be sent must fail alone, not with its batch.
     if (action == "select") save("selected", (selected = event));
     if (events.push(event) >= BATCH_EVENTS) seal();
-    if (document.hidden) flush();
+    if (away()) flush();
     else flushIn(FLUSH_MS);
   }
 
@@ -186,6 +187,7 @@
   }
 
   function resume() {
+    leaving = false;
     if (/^#pickwell-o(n|ff)$/.test(location.hash)) optOut(location.hash == "#pickwell-off");
     selected = load("selected") || selected;
     const unsent = load("queue");
@@ -208,7 +210,10 @@
   on("click", clicked);
   on("auxclick", clicked);
   on("visibilitychange", flush);
-  on("pagehide", flush);
+  on("pagehide", () => {
+    leaving = true;
+    flush();
+  });
   on("pageshow", resume);
   on("hashchange", resume);
   new MutationObserver(scan).observe(document, {
