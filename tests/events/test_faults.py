@@ -1,3 +1,6 @@
+import subprocess
+import sys
+import tempfile
 from contextlib import suppress
 from itertools import count
 
@@ -7,6 +10,7 @@ from pickwell.errors import UnavailableError
 from pickwell.site import Site, create_site
 from pickwell.tracking.manifest import files_prefix, manifest_of
 from pickwell_training.events.ingest import ingest
+from pickwell_training.events.workspace import open_workspace
 from tests.events.interference import Killed, interfering
 from tests.events.shop import DAY, MIDNIGHT, archived, event, keys_under, record, tally
 
@@ -98,3 +102,14 @@ def test_client_forgotten_in_the_middle_of_a_run_is_gone_after_the_next(shop):
     ingest(interfering(shop.store, 0, lambda: shop.profiles.forget(ann), only="upload")[0])
     ingest(shop.store)
     assert archived(shop, "client") == [(None,)]
+
+
+def test_next_run_removes_a_killed_jobs_temporary_files_and_no_living_jobs(store, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    dying = "import os\nfrom pickwell_training.events.workspace import *\nwith open_workspace(): os._exit(0)"
+    subprocess.run([sys.executable, "-c", dying], check=True)
+    with open_workspace() as living:
+        assert len(list(tmp_path.glob("pickwell-events-*"))) == 2
+        ingest(store)
+        assert list(tmp_path.glob("pickwell-events-*")) == [living.folder]

@@ -1,8 +1,8 @@
 """A private folder and a DuckDB connection, for the length of one job."""
 
+import fcntl
 import shutil
 import tempfile
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -20,7 +20,7 @@ from pickwell.tracking.manifest import file_name, is_intact
 # Past this, DuckDB spills to the folder.
 _MEMORY = "900MB"
 _FOLDER_PREFIX = "pickwell-events-"
-_ABANDONED_AFTER_SECONDS = 6 * 3600
+_LOCK = "lock"
 _PARALLEL_DOWNLOADS = 8
 
 
@@ -73,9 +73,20 @@ def copy_to_parquet(db: duckdb.DuckDBPyConnection, query: str, target: Path, *pa
 
 
 @contextmanager
+def _locked_folder() -> Iterator[Path]:
+    folder = tempfile.TemporaryDirectory(prefix=_FOLDER_PREFIX)
+    # In this order the folder is removed while its lock is still held.
+    with Path(folder.name, "unlocked").open("w") as lock, folder as name:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        # Named only once it is held, so that a folder in use never looks abandoned.
+        Path(lock.name).rename(Path(name, _LOCK))
+        yield Path(name)
+
+
+@contextmanager
 def open_workspace() -> Iterator[Workspace]:
     try:
-        with tempfile.TemporaryDirectory(prefix=_FOLDER_PREFIX) as folder:
+        with _locked_folder() as folder:
             settings: dict[str, Any] = {
                 "memory_limit": _MEMORY,
                 "temp_directory": f"{folder}/spill",
@@ -84,14 +95,15 @@ def open_workspace() -> Iterator[Workspace]:
             }
             with duckdb.connect(config=settings) as db:
                 db.execute("SET enable_progress_bar = false")
-                yield Workspace(Path(folder), db)
+                yield Workspace(folder, db)
     except (OSError, duckdb.IOException) as error:
         raise UnavailableError(f"the temporary folder failed: {error}") from error
 
 
 def remove_abandoned_workspaces() -> None:
-    """A job that was killed leaves copies of events, which must not outlive the originals for long."""
+    """A job that was killed leaves copies of events, which must not outlive the originals."""
     for folder in Path(tempfile.gettempdir()).glob(f"{_FOLDER_PREFIX}*"):
-        with suppress(FileNotFoundError):
-            if folder.stat().st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
-                shutil.rmtree(folder, ignore_errors=True)
+        # A folder that is in use, gone or another user's raises an OSError.
+        with suppress(OSError), (folder / _LOCK).open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(folder)
