@@ -10,6 +10,8 @@ from pickwell.ranking.published import Flags, Numbers
 
 Indices = NDArray[np.int32]
 
+PRESUMED_CLICK_RATE = 0.05  # Of the usual item, where impressions are presumed.
+
 
 class Showings(NamedTuple):
     """Reported impressions and the clicks among them, by pair and band of positions."""

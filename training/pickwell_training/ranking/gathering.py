@@ -9,15 +9,16 @@ from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
 from pickwell.catalogue import Catalogue
+from pickwell.ranking.published import Numbers
 from pickwell.settings.ranking import IMPRESSION, RankingSettings
-from pickwell_training.ranking.evidence import Evidence, Showings
+from pickwell_training.ranking.evidence import PRESUMED_CLICK_RATE, Evidence, Indices, Showings
 from pickwell_training.ranking.positions import BAND_STARTS, UNPLACED
 
 Keys = NDArray[np.int64]
 
 NO_KEYS: Keys = np.empty(0, dtype=np.int64)
 
-_MOST_PRESUMED_PER_CLICK = 100
+_MOST_UNUSUAL = 4
 # Fading is in whole parts, so that sums don't depend on the order in which threads add them.
 _PARTS = 2**24
 _BAND_OF_POSITION = (BAND_STARTS.searchsorted(np.arange(BAND_STARTS[-1]) + 1, "right") - 1).tolist()
@@ -26,15 +27,15 @@ _BAND_OF_POSITION = (BAND_STARTS.searchsorted(np.arange(BAND_STARTS[-1]) + 1, "r
 _PREPARE = f"""
     CREATE OR REPLACE TEMP TABLE ranked_days AS
     WITH pages AS (
-        SELECT day, attribute, sum(counted)::BIGINT AS counted, 2 * sum(raw) < sum(counted) AS silent
+        SELECT day, attribute, 2 * sum(raw) < sum(counted) AS silent
         FROM tallies WHERE action = '{IMPRESSION}' AND attribute IS NOT NULL GROUP BY ALL
     )
-    SELECT day, attribute, number, counted, silent,
+    SELECT day, attribute, number, silent,
         ({_PARTS} * pow(0.5, (max(day) OVER () - day) / {{half_life}}))::BIGINT AS fade
     FROM pages JOIN ranked_attributes ON attribute = name;
 
     CREATE OR REPLACE TEMP VIEW ranked_tallies AS
-    SELECT d.number * {{items}} + i.number AS pair, day, action, silent, raw, t.counted, t.counted * fade AS faded,
+    SELECT d.number * {{items}} + i.number AS pair, day, action, silent, raw, counted, counted * fade AS faded,
         coalesce({_BAND_OF_POSITION}[least(coalesce(position, 0), {BAND_STARTS[-1]})], {UNPLACED}) AS band
     FROM tallies t JOIN ranked_days d USING (day, attribute) JOIN ranked_items i ON item_id = i.name;
 
@@ -58,7 +59,6 @@ _CLICKED = f"""
     SELECT pair * 16 + band, sum(faded)::DOUBLE / {_PARTS}
     FROM ranked_votes WHERE action = {{click}} AND NOT silent GROUP BY ALL
 """
-_SILENT_VISITORS = f"SELECT number, sum(counted * fade)::DOUBLE / {_PARTS} FROM ranked_days WHERE silent GROUP BY ALL"
 
 
 def label_keys(catalogue: Catalogue) -> Keys:
@@ -98,14 +98,21 @@ def gather(
     clicks[cells.searchsorted(clicked)] = counts
     showings = Showings(keys.searchsorted(cells // 16).astype(np.int32), cells % 16, impressions, clicks)
 
-    # With no impressions, any vote on a page shows that the page was seen; but not that a rarely clicked item was.
     attribute, item = (part.astype(np.int32) for part in np.divmod(keys, items))
-    visitors = np.zeros(len(catalogue.attributes), dtype=np.float32)
-    numbers, totals = _columns(db, _SILENT_VISITORS)
-    visitors[numbers] = totals
-    presumed = np.minimum(visitors[attribute], _MOST_PRESUMED_PER_CLICK * unseen.max(axis=0))
+    presumed = _presumed_impressions(attribute, unseen[weights != 0].max(axis=0), items)
     counts_of = len(catalogue.attributes), len(catalogue.items)
     return Evidence(*counts_of, click, attribute, item, labelled, votes, raw, corroborated, showings, presumed)
+
+
+def _presumed_impressions(attribute: Indices, clicks: Numbers, items: int) -> Numbers:
+    """Stands in for impressions that were never reported: each clicked item was shown as often as the usual one.
+
+    Far more clicks than usual must come from a better place on the page, so the rate implied is bounded. Otherwise
+    the first leaders would lock everything else out.
+    """
+    usual = np.expm1(np.bincount(attribute, np.log1p(clicks)) / items)[attribute]
+    lift = np.clip(clicks / np.maximum(usual, 1e-9), 1 / _MOST_UNUSUAL, _MOST_UNUSUAL)
+    return np.asarray(clicks / (PRESUMED_CLICK_RATE * lift), dtype=np.float32)
 
 
 def _number(db: DuckDBPyConnection, table: str, names: Sequence[str]) -> None:

@@ -17,9 +17,10 @@ from pickwell_training.ranking.positions import UNPLACED, describe_curve
 JOINS_ABOVE = 0.5
 LEAVES_BELOW = 0.02
 
-_CLICKS_OWED_BEFORE_LEAVING = 10
+_IMPRESSIONS_BEFORE_LEAVING, _CLICKS_BEFORE_LEAVING = 150, 25
 _PRIOR_CLICKS = 16
 _FEW_CLICKS = 200
+_MOST_IGNORED_PAIRS = 150_000
 
 
 def judge(
@@ -28,24 +29,23 @@ def judge(
     """The manifest and arrays of a version. `removed` marks the pairs whose label an editor took off."""
     weights = np.array(list(settings.weights.values()))
     learned = learn(evidence, weights)
+    kept = _worth_publishing(evidence, learned, removed)
+    evidence, learned, removed = evidence.subset(kept), learned.subset(kept), removed[kept]
     reward, trials = _reward_and_trials(evidence, learned, weights)
     score, upper = (bound.astype(np.float32) for bound in wilson_interval(reward, trials))
-    impressions = evidence.per_pair(evidence.showings.impressions)
-    owed = (learned.exposure - evidence.presumed) * learned.rates.click[1] * learned.rates.pace[evidence.attribute]
-    well_tried = np.maximum(owed, learned.clicks) >= _CLICKS_OWED_BEFORE_LEAVING
     pairs = Pairs(
         item=evidence.item,
         labelled=evidence.labelled,
         removed=removed,
         learned=joins(evidence, learned) & ~(evidence.labelled | removed),
-        rejected=(learned.membership < LEAVES_BELOW) & well_tried & evidence.labelled,
+        rejected=_leaves(evidence, learned),
         probability=learned.membership,
         score=score,
         upper=upper,
         reward=reward,
         trials=trials,
         thesis_score=wilson_interval(*weigh_votes(evidence.raw, weights))[0].astype(np.float32),
-        impressions=impressions,
+        impressions=evidence.per_pair(evidence.showings.impressions),
         votes=evidence.votes.T,
         raw=evidence.raw.T,
     )
@@ -65,8 +65,29 @@ def judge(
     return manifest.model_dump(mode="json"), arrays
 
 
+def _worth_publishing(evidence: Evidence, learned: Learned, removed: Flags) -> Flags:
+    """Exploring a large catalogue leaves millions of pairs that were shown once and ignored, which say little."""
+    kept: Flags = evidence.labelled | removed | (evidence.raw.sum(axis=0) > 0)
+    ignored = learned.exposure[~kept]
+    if len(ignored) <= _MOST_IGNORED_PAIRS:
+        return np.ones_like(kept)
+    least = float(np.partition(ignored, -_MOST_IGNORED_PAIRS)[-_MOST_IGNORED_PAIRS])
+    return kept | (learned.exposure > least)
+
+
 def joins(evidence: Evidence, learned: Learned) -> Flags:
     return (learned.membership > JOINS_ABOVE) & evidence.corroborated
+
+
+def _leaves(evidence: Evidence, learned: Learned) -> Flags:
+    """The labels that strong evidence overrules. Where that would be most of them, the model is the one in doubt."""
+    well_tried = evidence.per_pair(evidence.showings.impressions) >= _IMPRESSIONS_BEFORE_LEAVING
+    well_tried |= learned.clicks >= _CLICKS_BEFORE_LEAVING
+    leaving = evidence.labelled & well_tried & (learned.membership < LEAVES_BELOW)
+    is_minority: Flags = 2 * np.bincount(evidence.attribute, leaving) <= np.bincount(
+        evidence.attribute, evidence.labelled
+    )
+    return leaving & is_minority[evidence.attribute]
 
 
 def _reward_and_trials(evidence: Evidence, learned: Learned, weights: Reals) -> tuple[Numbers, Numbers]:

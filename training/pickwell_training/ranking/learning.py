@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pickwell.ranking.published import Numbers
+from pickwell.ranking.published import Flags, Numbers
 from pickwell_training.ranking.evidence import Evidence
 from pickwell_training.ranking.mixture import Beliefs, Observed, Rates, Reals, believe
 from pickwell_training.ranking.positions import BANDS, fit_curve
@@ -32,6 +32,11 @@ class Learned(NamedTuple):
     clicks: Numbers  # (pairs,)
     expected_votes: Numbers  # (actions, pairs) per exposure, by the model
     appeal: Numbers  # (items,)
+
+    def subset(self, keep: Flags) -> "Learned":
+        by_pair = self.membership, self.exposure, self.clicks, self.expected_votes
+        membership, exposure, clicks, expected_votes = (np.compress(keep, column, axis=-1) for column in by_pair)
+        return Learned(self.rates, membership, exposure, clicks, expected_votes, self.appeal)
 
 
 class _Conclusions(NamedTuple):
@@ -110,13 +115,14 @@ def learn(evidence: Evidence, weights: Reals) -> Learned:
 
 def _fit(log: _Log, follow_up_signs: Reals) -> Rates:
     guess = rates = first_guess(log.observed(np.ones(BANDS)), follow_up_signs, log.evidence.attribute_count)
+    presumed = bool(log.evidence.presumed.sum() > log.evidence.showings.impressions.sum())
     before = np.full(len(log.evidence), -1, dtype=np.float32)
     for _ in range(_MOST_STEPS):
         seen = log.observed(rates.curve)
         beliefs = believe(seen, rates)
         found = _Conclusions.of(seen, rates, beliefs)
         rates = replace(rates, curve=log.curve(found.click_rate))
-        rates = with_click_rates(rates, seen, beliefs)
+        rates = with_click_rates(rates, seen, beliefs, presumed=presumed)
         rates = with_click_noise(rates, seen, beliefs)
         rates = with_follow_ups(rates, seen, found.membership, guess.follow_up)
         rates = with_attributes(rates, seen, found.membership, found.surprise, found.information)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pickwell.ranking.published import Numbers
+from pickwell_training.ranking.evidence import PRESUMED_CLICK_RATE
 from pickwell_training.ranking.mixture import (
     APPEAL_GRID,
     Beliefs,
@@ -29,6 +30,8 @@ class Prior(NamedTuple):
 
 
 _LOG_CLICK_RATE = Prior(-4, 3)
+# With no impressions, the ignored items that would set the outsiders' rate are missing from the log.
+_LOG_PRESUMED_RATE = Prior(np.log(PRESUMED_CLICK_RATE), 0.05)
 _LOG_LIFT = Prior(np.log(4), 0.7)
 _APPEAL_SPREAD = Prior(0.5, 0.15)
 # Held low: left free, the noise explains away the two classes wherever follow-ups don't tell them apart.
@@ -58,13 +61,13 @@ def first_guess(seen: Observed, follow_up_signs: Reals, attribute_count: int) ->
     )
 
 
-def with_click_rates(rates: Rates, seen: Observed, beliefs: Beliefs) -> Rates:
+def with_click_rates(rates: Rates, seen: Observed, beliefs: Beliefs, *, presumed: bool) -> Rates:
     """Both classes' rates and the spread of appeal are one regression of log clicks, stepped together."""
     information = beliefs.information.sum(axis=2).ravel()
     slope = (beliefs.damped @ seen.clicks).ravel() - information
     design = np.stack(np.broadcast_arrays(1.0, np.arange(2)[:, None], APPEAL_GRID)).reshape(3, -1)
     value = np.array([np.log(rates.click[0]), np.log(rates.click[1] / rates.click[0]), rates.appeal_spread])
-    mean, deviation = np.array([_LOG_CLICK_RATE, _LOG_LIFT, _APPEAL_SPREAD]).T
+    mean, deviation = np.array([_LOG_PRESUMED_RATE if presumed else _LOG_CLICK_RATE, _LOG_LIFT, _APPEAL_SPREAD]).T
     curvature = design * information @ design.T + np.diag(deviation**-2)
     step = np.linalg.solve(curvature, design @ slope - (value - mean) * deviation**-2)
     base, lift, spread = value + np.clip(step, -_LONGEST_STEP, _LONGEST_STEP)

@@ -29,11 +29,12 @@ def fill_page(
 
     rng = random.Random(cursor.seed + cursor.explorer)
     phase, share = rng.random(), min(order.explore_share, ONE_IN_FIVE) if curated else order.explore_share
-    room = limit - min(len(leaders.pins), limit)
-    wanted = int(share * room) if cursor.policy == "thesis" else int(share * max(room - _LEADING_SLOTS, 0) + phase)
-    if leaders.remaining < limit - wanted:
-        # A short page of the editors' keeps to one in five of what it shows; one slot lets a new attribute grow.
-        wanted = min(wanted, max(leaders.remaining // 4, 1)) if curated else limit - leaders.remaining
+    room = max(limit - len(leaders.pins), 0)
+    wanted = int(share * room if cursor.policy == "thesis" else share * max(room - _LEADING_SLOTS, 0) + phase)
+    if (vacant := limit - leaders.remaining) > wanted:
+        # The editors' page may stay short, with one in five of what it shows; a single slot lets a tiny one grow.
+        stays_short = curated and vacant > limit // 5
+        wanted = min(wanted, max(leaders.remaining // 4, 1)) if stays_short else vacant
     explored = explorers.take(wanted)
     picks = leaders.take(limit - len(explored))
     pinned = sum(pick.source == "pinned" for pick in picks)

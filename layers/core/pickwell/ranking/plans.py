@@ -20,8 +20,10 @@ ONE_IN_FIVE = 0.2
 THESIS_LEADERS = 20
 
 _LEAST_EXPLORING, _MOST_EXPLORING = 0.04, 0.8
+_BLIND_EXPLORING = 0.4
 _DOUBT_SHARE = 0.9
 _APPEAL_POWER = 1.5
+_PW = 2
 _POOL, _SHORTLIST = 512, 50
 _FOCUS = 8  # How fast the draw falls off below the shortlist.
 _SETTLED_LEADERS, _SEEN_LEADERS, _AUDITIONS = 4, 20, 3
@@ -53,7 +55,7 @@ def plan(lineup: Lineup, attribute: str, cursor: Cursor) -> Plan:
             scores = rankings.pairs(attribute).thesis_score
             rows = np.flatnonzero(scores > rankings.manifest.settings.thesis_cutoff)
             best = members.judged[rows[np.argsort(-scores[rows], kind="stable")[:THESIS_LEADERS]]]
-        turns = _turns(lineup, leaders, best, np.arange(len(best)), rng.permutation(size))
+        turns = _turns(lineup, leaders, best, np.arange(len(best)), walk)
         if attribute not in lineup.shelf.stock.labelled:
             leaders, turns = leaders[turns < len(best)], turns[turns < len(best)]
         return Plan(leaders, turns, walk.shuffled(rng), ONE_IN_FIVE)
@@ -64,21 +66,24 @@ def plan(lineup: Lineup, attribute: str, cursor: Cursor) -> Plan:
     pairs = rankings.pairs(attribute)
     belongs = (pairs.labelled & ~pairs.rejected) | pairs.learned
     turns = _turns(lineup, leaders, members.judged, _with_auditions(pairs, belongs, rng))
+    if not pairs.impressions.any():
+        # Clicks can be compared without impressions only if every item is shown equally often.
+        return Plan(leaders, turns, walk.shuffled(rng), _BLIND_EXPLORING)
     undiscovered = float(pairs.probability @ ~belongs) + share * (len(rankings.appeal) - len(belongs))
     doubt = undiscovered / max(undiscovered + float(pairs.probability @ belongs), 1e-9)
     explorers = _by_promise(pairs, rankings.appeal, share, belongs, walk, rng)
-    return Plan(leaders, turns, explorers, min(max(_DOUBT_SHARE * doubt**2, _LEAST_EXPLORING), _MOST_EXPLORING))
+    return Plan(leaders, turns, explorers, min(max(_DOUBT_SHARE * doubt**_PW, _LEAST_EXPLORING), _MOST_EXPLORING))
 
 
 def _turns(
-    lineup: Lineup, members: Positions, first: Positions, first_turns: Positions, order: Positions | None = None
+    lineup: Lineup, members: Positions, first: Positions, first_turns: Positions, shuffle: "_Walk | None" = None
 ) -> Positions:
-    """Members in `first` take the turns given. The rest follow, in the editors' order unless another is given."""
+    """Members in `first` take the turns given. The rest follow, in the editors' order unless shuffled."""
     given = np.full(len(lineup.numbers) + 1, -1, dtype=np.intp)
     given[first] = first_turns
     later = lineup.numbers[members]
-    if order is not None:
-        later[later < len(order)] = order[later[later < len(order)]]
+    if shuffle:
+        later = np.where(later < shuffle.size, shuffle.at(later), later)
     return np.where(given[members] >= 0, given[members], later + 2 * len(first))
 
 
@@ -111,8 +116,11 @@ class _Walk(NamedTuple):
             stride += 1
         return cls(size, start, stride)
 
+    def at(self, steps: Positions) -> Positions:
+        return (self.start + self.stride * steps) % max(self.size, 1)
+
     def steps(self, first: int = 0) -> Positions:
-        return (self.start + self.stride * np.arange(first, min(first + _POOL, self.size))) % max(self.size, 1)
+        return self.at(np.arange(first, min(first + _POOL, self.size)))
 
     def after(self, pool: list[int]) -> Iterator[int]:
         """The pool, which holds the first steps, then all that it lacks."""
