@@ -10,7 +10,6 @@ import argparse
 import asyncio
 import gc
 import json
-import subprocess
 import tempfile
 import time
 from collections import deque
@@ -21,7 +20,7 @@ import numpy as np
 import uvloop
 
 from benchmarks.marketplace import page_events, write_events, write_marketplace
-from benchmarks.running import BROWSER, import_folder, pickwell, print_table, serving
+from benchmarks.running import BROWSER, import_folder, pickwell, print_table, resident_megabytes, serving
 from pickwell.site import open_site
 from pickwell.storage.embedded import open_home
 
@@ -100,10 +99,6 @@ def make_requests(keys, count):
         visitor = f"X-Forwarded-For: 2001:db8:{rng.integers(VISITORS):x}::1\r\n"
         head = f"{method} /v1/sites/default/{route}{query} HTTP/1.1\r\nHost: localhost\r\n{headers}{visitor}"
         yield route, f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode()
-
-
-def resident_megabytes(pid):
-    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)])) / 1024
 
 
 async def under_load(home, requests, rate):

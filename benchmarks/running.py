@@ -1,17 +1,23 @@
 """Running and timing the product from outside."""
 
 import contextlib
-import os
 import re
 import subprocess
 import sys
-import time
 from typing import NamedTuple
 
 BROWSER = {
     "origin": "http://localhost",
     "user-agent": "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0",
 }
+# A child's peak memory starts from its parent's, so a small process stands between it and the benchmark.
+_METER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("", time.perf_counter() - started, usage.ru_maxrss, file=sys.stderr)
+sys.exit(status != 0)
+"""
 
 
 class Run(NamedTuple):
@@ -24,15 +30,21 @@ def _command(home, *arguments):
     return [sys.executable, "-m", "pickwell_cli", "--home", str(home), *map(str, arguments)]
 
 
+def measured(command, environ=None) -> Run:
+    """One whole process, from its start to its exit, with its peak memory."""
+    done = subprocess.run([sys.executable, "-S", "-c", _METER, *map(str, command)], capture_output=True, env=environ)
+    if done.returncode:
+        raise SystemExit(f"{' '.join(map(str, command))} failed: {done.stderr.decode()[-500:]}")
+    seconds, peak = map(float, done.stderr.split()[-2:])
+    return Run(seconds, peak / (1024**2 if sys.platform == "darwin" else 1024), done.stdout)
+
+
 def pickwell(home, *arguments) -> Run:
-    """One whole command, from starting Python to its exit, with its peak memory."""
-    started = time.perf_counter()
-    with subprocess.Popen(_command(home, *arguments), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"pickwell {' '.join(map(str, arguments))} failed")
-    return Run(time.perf_counter() - started, usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024), output)
+    return measured(_command(home, *arguments))
+
+
+def resident_megabytes(pid):
+    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)])) / 1024
 
 
 def import_folder(home, folder):

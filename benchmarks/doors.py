@@ -1,0 +1,178 @@
+"""Every command, job and API route on a simulated marketplace, at a usual size and at ten times that.
+
+usage: python -m benchmarks.doors [SCALE ...]      (default: 1 10)
+
+Commands and jobs are whole processes, run once. Routes are medians, through the handler and over HTTP on loopback.
+`benchmarks.panel` times the panel's pages.
+"""
+
+import http.client
+import json
+import os
+import sys
+import tempfile
+import time
+from itertools import chain, count
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from benchmarks.marketplace import item_id, page_events, simulate_clients, write_events, write_marketplace
+from benchmarks.running import BROWSER, measured, pickwell, print_table, resident_megabytes, serving
+from pickwell_cli.gateway.events import gateway_event
+from pickwell_functions import recommend, track
+from pickwell_functions.admin import main as admin
+from pickwell_functions.runtime import current_runtime
+
+CLIENTS, ITEMS, ATTRIBUTES, EVENTS, BATCH = 20_000, 500, 30, 100_000, 5_000
+KINDS = ("items", "clients", "installs", "events")
+SITE, ADMIN = "/v1/sites/default", "/v1/admin/sites/default"
+ITEM = item_id(3)
+SECONDS_PER_ROUTE, MOST_CALLS = 1, 300
+
+
+def commands(folder):
+    """Each command's label and arguments, in an order in which they can run."""
+    yield "--help", ["--help"]
+    for kind in KINDS:
+        yield f"import {kind}", ["import", kind, folder / f"{kind}.csv"]
+    yield "import installs, again", ["import", "installs", folder / "installs.csv"]
+    for label in (
+        *("train --preset paper", "train", "rank", "models", "evaluate"),
+        *("recommend --client client7", f"related {ITEM}", "attribute show kind1", f"attribute pin kind1 {ITEM}"),
+        *(f"export {kind}" for kind in (*KINDS, "rankings")),
+        *("simulate select=100", "settings get", "settings set tracking.trusted_proxies 1", "status", "sites", "token"),
+        *(
+            f"item hide {ITEM}",
+            f"item show {ITEM}",
+            "client key client7",
+            "client show client7",
+            "client forget client8",
+        ),
+        *("experiment start trial --paper", "experiment list", "experiment report trial", "experiment stop trial"),
+    ):
+        yield label.replace(f" {ITEM}", ""), label.split()
+    yield "recommend --batch", ["recommend", "--batch", folder / "batch.jsonl"]
+    yield "models rollback", ["models", "rollback"]
+    yield "copy", ["copy", "--to-home", folder / "backup"]
+
+
+def routes(key, catalogue):
+    """Each route's handler, method, path, query, and a maker of its n-th body."""
+    rng, (features, owned) = np.random.default_rng(4), next(simulate_clients(1, catalogue["items"], seed=5))
+
+    def beacon(n):
+        return {"id": f"doors-{n:012}", "visitor": str(n), "events": page_events(rng, **catalogue)}
+
+    def fixed(**body):
+        return lambda n: body
+
+    for path, query in (
+        (f"{SITE}/recommendations", f"client={key}"),
+        (f"{SITE}/related", f"item_id={ITEM}"),
+        (f"{SITE}/rankings", "attribute=kind1"),
+        (f"/v1/api/recommendations/{key}/", ""),
+        (f"/taarlite/api/v1/addon_recommendations/{ITEM}/", ""),
+        ("/healthz", ""),
+    ):
+        yield recommend, "GET", path, query, None
+    yield recommend, "POST", f"{SITE}/recommendations", "", fixed(items=owned, features=features)
+    yield track, "POST", f"{SITE}/events", "", beacon
+    yield track, "GET", "/tracker.js", "", None
+    yield admin, "GET", "/openapi.json", "", None
+    for name in (
+        *("status", "overview", "settings", "items?search=add-on+4", f"item?item_id={ITEM}", "attributes", "imports"),
+        *("attribute?attribute=kind1", "models", "evaluation", "privacy-ledger", "experiments"),
+        "experiment/report?name=trial",
+    ):
+        yield admin, "GET", *f"{ADMIN}/{name}".partition("?")[::2], None
+    for method, name, body in (
+        ("PUT", "item", lambda n: {"item_id": ITEM, "price": n}),
+        ("POST", "items", lambda n: {"items": [{"item_id": item_id(i), "price": n} for i in range(100)]}),
+        ("PUT", "item/visibility", lambda n: {"item_id": item_id(4), "hidden": n % 2 == 0}),
+        (
+            "POST",
+            "attribute/decisions",
+            lambda n: {"attribute": "kind1", "item_id": ITEM, "decision": ("ban", "undo")[n % 2]},
+        ),
+        ("PUT", "client", lambda n: {"client_id": f"new{n}", "items": owned}),
+        ("POST", "clients", lambda n: {"clients": [{"client_id": f"{n}-{i}", "items": owned} for i in range(100)]}),
+        ("POST", "client/key", fixed(client_id="client7")),
+        ("POST", "client/lookup", fixed(client="client7")),
+        ("POST", "client/forget", lambda n: {"client": f"gone{n}"}),
+        ("POST", "events", beacon),
+        ("POST", "playground", fixed(items=owned)),
+        ("POST", "simulator", fixed(counts={"select": 100})),
+        ("POST", "settings/preview", fixed(changes={"ranking.weights.view": 1})),
+        ("PATCH", "settings", lambda n: {"changes": {"tracking.votes_per_minute": 30 + n % 2}}),
+    ):
+        yield admin, method, f"{ADMIN}/{name}", "", body
+
+
+def time_routes(home, catalogue):
+    key, token = (pickwell(home, *words).output.decode().strip() for words in (["client", "key", "client7"], ["token"]))
+    os.environ["PICKWELL_HOME"] = str(home)
+    current_runtime.cache_clear()
+    numbers = count()
+
+    def through_handler(function, method, path, query, headers, body):
+        return function.handler(gateway_event(method, path, query, headers.items(), body, "127.0.0.1"), None)[
+            "statusCode"
+        ]
+
+    def over_http(function, method, path, query, headers, body):
+        link.request(method, f"{path}?{query}", body or None, headers)
+        with link.getresponse() as reply:
+            reply.read()
+            return reply.status
+
+    def median_milliseconds(send, function, method, path, query, make_body):
+        seconds = []
+        while len(seconds) < 4 or (len(seconds) < MOST_CALLS and sum(seconds[1:]) < SECONDS_PER_ROUTE):
+            n = next(numbers)
+            headers = BROWSER | {"authorization": f"Bearer {token}", "x-forwarded-for": f"2001:db8:{n:x}::1"}
+            body, started = json.dumps(make_body(n)).encode() if make_body else b"", time.perf_counter()
+            if (status := send(function, method, path, query, headers, body)) >= 300:
+                raise SystemExit(f"{method} {path} answered {status}")
+            seconds.append(time.perf_counter() - started)
+        return f"{median(seconds[1:]) * 1000:,.2f}"
+
+    with serving(home) as (port, server):
+        for route in routes(key, catalogue):
+            link = http.client.HTTPConnection("127.0.0.1", port)
+            label = route[2].replace(key, "KEY").replace(ITEM, "ID").replace(ADMIN, "admin").removeprefix(f"{SITE}/")
+            yield (
+                f"`{route[1]} {label}`",
+                " / ".join(median_milliseconds(send, *route) for send in (through_handler, over_http)) + " ms",
+            )
+        yield "`serve`, after all of these", f"{resident_megabytes(server.pid):,.0f} MB"
+
+
+def measure(folder, scale):
+    catalogue, home = {"items": ITEMS * scale, "attributes": ATTRIBUTES * scale}, folder / "home"
+    write_marketplace(folder, clients=CLIENTS * scale, **catalogue)
+    write_events(folder / "events.csv", EVENTS * scale, **catalogue)
+    asked = simulate_clients(BATCH * scale, catalogue["items"], seed=6)
+    (folder / "batch.jsonl").write_text("".join(json.dumps({"items": i, "features": f}) + "\n" for f, i in asked))
+    runs = ((f"`{label}`", pickwell(home, *arguments)) for label, arguments in commands(folder))
+    launch, environ = [sys.executable, "-m", "pickwell_functions.launch"], os.environ | {"PICKWELL_HOME": str(home)}
+    jobs = ((f"Scheduled {job} job", measured([*launch, job], environ)) for job in ("train", "rank", "import"))
+    for label, run in chain(runs, jobs):
+        yield label, f"{run.seconds:,.2f} s, {run.megabytes:,.0f} MB"
+    yield from time_routes(home, catalogue)
+
+
+def main():
+    scales, rows = [int(word) for word in sys.argv[1:]] or [1, 10], {}
+    for scale in scales:
+        with tempfile.TemporaryDirectory() as folder:
+            for label, figure in measure(Path(folder), scale):
+                print(scale, label, figure, file=sys.stderr)
+                rows.setdefault(label, [label]).append(figure)
+    sizes = [f"{CLIENTS * n:,} clients, {ITEMS * n:,} items, {EVENTS * n:,} events" for n in scales]
+    print_table(["Command, job, or route (handler / HTTP)", *sizes], rows.values())
+
+
+if __name__ == "__main__":
+    main()
