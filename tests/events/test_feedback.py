@@ -1,5 +1,8 @@
 import time
 
+import pytest
+
+from pickwell.errors import InvalidInputError
 from pickwell.limits import MAX_ITEMS_PER_CLIENT
 from pickwell.tracking.feedback import logged_lists
 from pickwell_training.events import revision
@@ -28,6 +31,11 @@ def test_ownership_actions_update_the_profile_at_the_next_run(any_shop):
     assert any_shop.profiles.get(ann) is None
     ingest(any_shop.store)
     assert any_shop.profiles.get(ann).items.keys() == {"a", "b"}
+
+
+def test_impression_cannot_be_an_ownership_action(shop):
+    with pytest.raises(InvalidInputError, match="not owning"):
+        configure(shop, "tracking.ownership_actions", ["impression"])
 
 
 def test_retried_beacon_does_not_undo_a_replace_but_a_new_install_does(shop):

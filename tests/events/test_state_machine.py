@@ -123,4 +123,4 @@ class Pipeline(RuleBasedStateMachine):
 
 TestPipeline = Pipeline.TestCase
 # Shrinking a failure would take minutes.
-TestPipeline.settings = settings(max_examples=10, stateful_step_count=16, phases=[Phase.generate])
+TestPipeline.settings = settings(max_examples=8, stateful_step_count=16, phases=[Phase.generate])

@@ -60,9 +60,9 @@ def ingest(store: Store, now: float | None = None) -> IngestReport:
 def _ingest_or_hold(site: Site, space: Workspace, today: date, report: IngestReport) -> None:
     blobs, prefix = site.store.blobs, f"{HELD}{site.name}/"
     arrived = f"SELECT * EXCLUDE (site) FROM inbox WHERE site = '{site.name}'"
-    held = [blob.key.removeprefix(prefix) for blob in blobs.list(prefix)]
     try:
-        intake = _ingest_site(site, space, arrived, list(space.fetch(blobs, prefix, held).values()), today)
+        held = space.fetch(blobs, prefix, [blob.key.removeprefix(prefix) for blob in blobs.list(prefix)])
+        intake = _ingest_site(site, space, arrived, list(held.values()), today)
     except Exception as error:
         # Whatever is wrong with one site, the inbox that all sites share must go on draining.
         logger.exception("site %s: its events could not be archived", site.name)

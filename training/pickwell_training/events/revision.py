@@ -98,7 +98,7 @@ class Revision:
     def erase_forgotten(self) -> None:
         """Search the archive whenever the set of forgotten clients has changed. Their events stay, with no key."""
         keys = texts(sorted(self._forgotten_keys()))
-        digest = hashlib.sha256(keys.encode()).hexdigest()[:16]
+        digest = hashlib.sha256(keys.encode()).hexdigest()[:16] if self._forgotten_keys() else ""
         if digest == self._erased:
             return
         for part in list(self._parts):

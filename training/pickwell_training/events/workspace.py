@@ -1,6 +1,7 @@
 """A private folder and a DuckDB connection, for the length of one job."""
 
 import fcntl
+import logging
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,6 +23,8 @@ _MEMORY = "900MB"
 _FOLDER_PREFIX = "pickwell-events-"
 _LOCK = "lock"
 _PARALLEL_DOWNLOADS = 8
+
+logger = logging.getLogger(__name__)
 
 
 def texts(values: Iterable[object]) -> str:
@@ -60,7 +63,11 @@ class Workspace:
 
         def is_sound(name: str) -> bool:
             path = self.folder / name
-            return (path.exists() or blobs.download(prefix + name, path)) and is_intact(name, path.read_bytes())
+            if not (path.exists() or blobs.download(prefix + name, path)):
+                return False
+            if not (intact := is_intact(name, path.read_bytes())):
+                logger.error("%s%s is damaged", prefix, name)
+            return intact
 
         with ThreadPoolExecutor(_PARALLEL_DOWNLOADS) as pool:
             checked = zip(names, pool.map(is_sound, names), strict=True)

@@ -1,6 +1,8 @@
 """Settings for taking in events: allowances, proxies, ownership and retention."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from pickwell.settings.ranking import IMPRESSION, ActionName
 
 
 class TrackingSettings(BaseModel):
@@ -24,7 +26,7 @@ class TrackingSettings(BaseModel):
         le=8,
         description="Proxies of your own in front of Pickwell, each of which appends to X-Forwarded-For.",
     )
-    ownership_actions: tuple[str, ...] = Field(
+    ownership_actions: tuple[ActionName, ...] = Field(
         default=("install",),
         max_length=32,
         description="Actions that add the item to the profile of the client who did them.",
@@ -35,3 +37,10 @@ class TrackingSettings(BaseModel):
         le=3_650,
         description="Days that events and their tallies are kept, from when they were taken in.",
     )
+
+    @field_validator("ownership_actions")
+    @classmethod
+    def _are_deeds(cls, actions: tuple[str, ...]) -> tuple[str, ...]:
+        if IMPRESSION in actions:
+            raise ValueError("being shown an item is not owning it")
+        return actions
