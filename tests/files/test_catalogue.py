@@ -53,6 +53,12 @@ def test_personalize_items_bring_their_categories(site, load):
     ]
 
 
+def test_a_shops_own_names_for_columns_are_understood_and_reported(site, load):
+    report = load("items", 'SKU,Name,Tags\na,Mug,"red, on sale"\n')
+    assert (items(site)["a"].title, items(site)["a"].attributes) == ("Mug", ("red", "on sale"))
+    assert report.notes == ["Took “SKU” as item_id, “Name” as title, “Tags” as attributes."]
+
+
 def test_an_absent_column_leaves_values_alone_and_an_empty_cell_clears(site, load):
     load("items", "item_id,title,price,attributes,Title DE,colour\na,Mug,3,a|b,Tasse,red\n")
     report = load("items", "item_id,price,attributes,colour\na,,b|c,\n")

@@ -39,6 +39,11 @@ def test_a_word_among_numbers_is_pointed_out_or_refused(load):
         load("clients", "client_id,age\na,old\n")
 
 
+def test_a_column_that_identifies_clients_is_pointed_out(load):
+    content = "client_id,email\n" + "".join(f"{n},person{n}@example.org\n" for n in range(60))
+    assert "--ignore email" in load("clients", content, dry_run=True).notes[0]
+
+
 def test_features_merge_and_leave_installs_alone(site, load):
     load("installs", INSTALLS)
     load("clients", "client_id,os,city\nann,Linux,Oslo\n")

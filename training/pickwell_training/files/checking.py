@@ -39,6 +39,14 @@ class Checker:
     def distinct(self, name: str) -> list[str]:
         return [cell for cell in dict.fromkeys(self.table.columns.get(name, ())) if cell is not None]
 
+    def has_more_distinct(self, name: str, limit: int) -> bool:
+        seen: set[Cell] = set()
+        for cell in filter(None, self.table.columns[name]):
+            seen.add(cell)
+            if len(seen) > limit:
+                return True
+        return False
+
     def parse(
         self,
         name: str,

@@ -10,7 +10,7 @@ from pickwell_training.files.kinds.attributes import import_attributes
 from pickwell_training.files.kinds.clients import import_clients
 from pickwell_training.files.kinds.installs import import_installs
 from pickwell_training.files.kinds.items import import_items
-from pickwell_training.files.layouts import layout_for
+from pickwell_training.files.layouts import layout_for, same_name
 from pickwell_training.files.options import UNWATCHED, ImportOptions, Kind, Progress
 from pickwell_training.files.problems import shown
 from pickwell_training.files.reading import read_table
@@ -48,6 +48,8 @@ def import_file(
     checker = Checker(table, options)
     changes = _IMPORTERS[kind](site, checker, progress)
     columns = checker.columns()
+    if renamed := [column for column in columns if not same_name(column.heading, column.name)]:
+        table.notes.append(f"Took {', '.join(f'{shown(column.heading)} as {column.name}' for column in renamed)}.")
     if unused := [column.heading for column in columns if column.type == "ignored"]:
         table.notes.append(f"Columns that {kind} don't use: {', '.join(map(shown, unused))}.")
     return ImportReport(

@@ -27,6 +27,10 @@ def _squeezed(name: str) -> str:
     return name.replace("_", "")
 
 
+def same_name(heading: str, name: str) -> bool:
+    return _squeezed(column_name(heading)) == _squeezed(name)
+
+
 @dataclass(frozen=True)
 class Layout:
     required: tuple[tuple[str, ...], ...]

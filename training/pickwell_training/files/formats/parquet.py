@@ -18,7 +18,7 @@ from pickwell_training.files.values import flattened
 _FETCH_ROWS = 2048
 _CASTS = {
     "FLOAT": "{0}::VARCHAR::DOUBLE",  # Or 0.1 would come back as 0.10000000149.
-    "TIMESTAMP": "{0}::VARCHAR",
+    **dict.fromkeys(("UUID", "INTEGER", "BIGINT", "DATE", "TIMESTAMP"), "{0}::VARCHAR"),  # Quicker than in Python.
     "TIMESTAMP WITH TIME ZONE": "make_timestamp(epoch_us({0}))::VARCHAR || 'Z'",
 }
 
@@ -35,7 +35,7 @@ def read_parquet(data: bytes, layout: Layout, progress: Progress) -> Table:
             if not _checked_length(db, path, len(types)):
                 return from_rows(table, iter([(0, list(types))]), layout, progress)
             return from_records(table, _records(db, types, table.broken), layout, progress)
-        except (duckdb.Error, UnicodeDecodeError) as error:
+        except (duckdb.Error, UnicodeDecodeError, RuntimeError) as error:  # The last two: text that is not UTF-8.
             raise InvalidInputError("the Parquet file is damaged, cut short or of a kind that can't be read") from error
 
 

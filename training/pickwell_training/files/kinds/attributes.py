@@ -15,9 +15,9 @@ _CHOICES = ("pinned", "banned", "accepted")
 
 
 def import_attributes(site: Site, checker: Checker, progress: Progress) -> Changes:
-    checker.ids("attribute", required=True)
-    if len(set(checker["attribute"])) > MAX_ATTRIBUTES:
+    if checker.has_more_distinct("attribute", MAX_ATTRIBUTES):
         raise TooLargeError(f"a catalogue holds at most {MAX_ATTRIBUTES:,} attributes")
+    checker.ids("attribute", required=True)
     checker.parse("title", "text", lambda cell: parse_text(cell) or None)
     for name in _CHOICES:
         checker.parse(name, "list", parse_ids)

@@ -21,6 +21,7 @@ from pickwell_training.files.writing import Sheet
 _CODE_COLUMN = re.compile(r"locale|(.*_)?(id|zip|(zip|post|postal)?code)")
 _LEADING_ZERO = re.compile(r"0\d")
 _MOST_BYTES_A_CHARACTER = 6
+_ENOUGH_TO_TELL = 50
 
 
 def import_clients(site: Site, checker: Checker, progress: Progress) -> Changes:
@@ -82,7 +83,9 @@ def _infer(checker: Checker, name: str) -> FeatureKind | None:
     words = [cell for cell in cells if not is_meant_as_number(cell)]
     if not words:
         return "continuous"
-    if len(words) <= len(cells) / 2:
+    if len(words) == len(checker.table) >= _ENOUGH_TO_TELL:
+        checker.notes.append(f"{name} differs for every client, so it teaches nothing; --ignore {name} leaves it out.")
+    elif len(words) <= len(cells) / 2:
         line = checker.table.lines[checker.table.columns[name].index(words[0])]
         checker.notes.append(
             f"{name} has mostly numbers, but is taken as text because line {line} has {shown(words[0])}."

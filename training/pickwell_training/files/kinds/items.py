@@ -7,6 +7,7 @@ from itertools import accumulate
 from pickwell.catalogue import HIDDEN_BY, Catalogue, Item
 from pickwell.errors import InvalidInputError, TooLargeError
 from pickwell.limits import MAX_FEATURES, MAX_ID_LENGTH, MAX_ITEMS
+from pickwell.names import plain_name
 from pickwell.site import Site
 from pickwell_training.files.checking import Checker
 from pickwell_training.files.kinds.catalogue_edits import Fields, apply_edit, count_changes, fields_by_id
@@ -17,6 +18,7 @@ from pickwell_training.files.writing import Sheet
 
 _FIELDS = ("title", "url", "image_url", "price", "attributes", "hidden")
 _LEVELS = ("category_l1", "category_l2", "category_l3")
+_COMMA_SEPARATED = ("tags", "categories")  # As shop systems export them.
 _UNAVAILABLE = re.compile(r"(.*/)?(out.?of.?stock|sold.?out|discontinued|unavailable|false|no|0)", re.IGNORECASE)
 
 
@@ -24,9 +26,9 @@ def import_items(site: Site, checker: Checker, progress: Progress) -> Changes:
     others = [name for name in checker.table.columns if name not in ("item_id", *_FIELDS)]
     if len(others) > MAX_FEATURES:
         raise TooLargeError(f"an item has at most {MAX_FEATURES} columns of your own; leave some out with --ignore")
-    checker.ids("item_id", required=True)
-    if len(set(checker["item_id"])) > MAX_ITEMS:
+    if checker.has_more_distinct("item_id", MAX_ITEMS):
         raise TooLargeError(f"a catalogue holds at most {MAX_ITEMS:,} items")
+    checker.ids("item_id", required=True)
     for name in ("title", "url", "image_url", *others):
         checker.parse(name, "text", parse_text)
     checker.parse("price", "number", checker.number_reader("price", money=True))
@@ -59,12 +61,17 @@ def _parse_attributes(checker: Checker) -> None:
     table = checker.table
     levels = [name for name in _LEVELS if name in checker]
     if "attributes" in checker:
-        checker.parse("attributes", "list", parse_ids)
+        by_commas = plain_name(table.headings["attributes"]) in _COMMA_SEPARATED
+        checker.parse("attributes", "list", _parse_comma_separated if by_commas else parse_ids)
     elif sources := (["product_type"] if "product_type" in checker else levels):
         rows = zip(*(table.columns[name] for name in sources), strict=True)
         table.columns["attributes"] = [row[0] and " > ".join(filter(None, row)) for row in rows]
         table.headings["attributes"] = " > ".join(table.headings[name] for name in sources)
         checker.parse("attributes", "list", _parse_paths)
+
+
+def _parse_comma_separated(cell: str) -> tuple[str, ...]:
+    return parse_ids(cell if "|" in cell or cell.startswith("[") else cell.replace(",", "|"))
 
 
 def _parse_paths(cell: str) -> tuple[str, ...]:
