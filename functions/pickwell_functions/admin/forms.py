@@ -1,6 +1,7 @@
 """What a form sent, kept so that a refused form is shown again as it was typed, with its faults beside the fields."""
 
 import io
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -23,6 +24,14 @@ UPLOAD_ADVICE = (
     "`pickwell import` takes files of any size"
 )
 _ROOM_FOR_FIELDS = 64 * 1024
+_SUBJECT = re.compile(r"^(Input|String|List|Tuple|Dictionary)")
+_PLAINER = {
+    "missing": "this is needed",
+    "float_parsing": "this should be a number",
+    "int_parsing": "this should be a whole number",
+    "int_from_float": "this should be a whole number",
+    "string_pattern_mismatch": "this has a character that is not allowed here, such as a space or a capital",
+}
 
 
 @dataclass
@@ -63,7 +72,7 @@ class Form:
         """Put the fault beside the field called `name`, or the nearest one that holds it."""
         while name and name not in self.values:
             name = name.rpartition(".")[0]
-        self.faults.setdefault(name, fault.removeprefix("Value error, "))
+        self.faults.setdefault(name, fault)
         self.status = status
 
     @contextmanager
@@ -76,7 +85,8 @@ class Form:
                 raise
             if isinstance(error.__cause__, ValidationError):
                 for problem in error.__cause__.errors():
-                    self.refuse(".".join(map(str, problem["loc"])) or name, problem["msg"])
+                    fault = _PLAINER.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
+                    self.refuse(".".join(map(str, problem["loc"])) or name, _SUBJECT.sub("this", fault))
             elif (named := str(error).partition(": "))[0] in self.values:
                 self.refuse(named[0], named[2], error.status)
             else:

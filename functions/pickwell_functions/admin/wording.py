@@ -72,19 +72,19 @@ JOBS = {
 }
 REASONS = {
     "als": "Similar tastes",
-    "similarity": "Clients like this one",
-    "locale": "Popular in this locale",
-    "ease": "Often owned together",
-    "neighbours": "Shares owners with theirs",
-    "content": "Shares attributes with theirs",
+    "similarity": "Similar clients",
+    "locale": "Popular locally",
+    "ease": "Owned together",
+    "neighbours": "Same buyers",
+    "content": "Same attributes",
     "regression": "Suits their features",
-    "network": "Fits their whole profile",
-    "cohort": "Popular with similar clients",
-    "popularity": "Popular with everyone",
-    "wilson": "Does well on this attribute's page",
-    "ranking": "Does well on this attribute's page",
-    "catalogue": "Next in your catalogue",
-    "explore": "New, and given a chance",
+    "network": "Fits their profile",
+    "cohort": "Liked by their group",
+    "popularity": "Best-seller",
+    "wilson": "Does well here",
+    "ranking": "Does well here",
+    "catalogue": "Catalogue order",
+    "explore": "New, on trial",
 }
 STANDINGS = {
     "hidden": "Hidden",
@@ -138,7 +138,7 @@ SETTINGS = {
     "training.locales": "Public locales",
 }
 
-_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
+_HOUR, _DAY = 3600, 86_400
 _FLAG = re.compile(r"--([a-z-]+)")
 
 
@@ -167,7 +167,9 @@ def counted(count: float, noun: str) -> str:
 
 def ago(moment: float) -> str:
     seconds = time.time() - moment
-    return next((f"{counted(seconds // size, unit)} ago" for unit, size in _UNITS if seconds >= size), "just now")
+    if seconds < _HOUR:
+        return f"{seconds // 60:.0f} min ago" if seconds >= 60 else "just now"
+    return f"{counted(seconds // _DAY, 'day') if seconds >= _DAY else counted(seconds // _HOUR, 'hour')} ago"
 
 
 FILTERS: dict[str, Callable[..., Any]] = {

@@ -1,11 +1,13 @@
 """Creating, watching and stopping experiments."""
 
+import time
 from typing import Literal
 
 from pydantic import BaseModel
 
 from pickwell.experiments.design import ANY_LOCALE, Coverage, Design, paper_design
 from pickwell.experiments.lifecycle import list_experiments, set_coverage, start_experiment, stop_experiment
+from pickwell.jobs import job_document
 from pickwell.settings.ranking import IMPRESSION
 from pickwell_functions.admin.api.experiments import OneExperiment
 from pickwell_functions.admin.forms import Form, read_form
@@ -19,7 +21,6 @@ from pickwell_training.model_versions import list_models
 routes = Routes(SITE)
 
 _ARM_ROWS = 4
-_RECOUNT_SECONDS = 300  # Events are taken in no more often.
 _PAIRS = {
     "sorting": [{"name": "my-order", "policy": "editors"}, {"name": "self-sorting", "policy": "default"}],
     "personal": [{"name": "my-picks", "policy": "curated"}, {"name": "personal", "policy": "ensemble"}],
@@ -90,7 +91,10 @@ def start(request: Request) -> Reply:
 
 @routes.route("GET", "/experiment")
 def show_report(request: Request, query: OneExperiment) -> Reply:
-    figures = experiment_report(request.live.site, query.name, max_age=_RECOUNT_SECONDS)
+    site = request.live.site
+    # Only a rank run takes events in, so counts made since the last one are current.
+    last_run = job_document(site, "rank").read()
+    figures = experiment_report(site, query.name, max_age=time.time() - (last_run.finished or last_run.started or 0))
     form = Form.of({"coverage": f"{figures.experiment.coverage:g}"})
     return site_page(request, "experiment.html", form, figures=figures, report=outline(figures))
 

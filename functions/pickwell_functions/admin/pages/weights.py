@@ -1,6 +1,6 @@
 """What each action is worth, with a preview of what would move and the vote simulator."""
 
-from pickwell.ranking.wilson import VoteScore, score_votes
+from pickwell.ranking.wilson import MAX_VOTES, VoteScore, score_votes
 from pickwell.settings.ranking import RankingSettings
 from pickwell_functions.admin.forms import Form, read_form
 from pickwell_functions.admin.rendering import SITE, redirect, site_page, site_url
@@ -27,12 +27,11 @@ def _simulated(form: Form, ranking: RankingSettings) -> dict[str, VoteScore]:
         counts = {}
         for action in ranking.weights:
             count = as_number(form.get(f"{item}.{action}").strip() or "0")
-            if isinstance(count, str):
-                form.refuse(f"{item}.{action}", "a count is a number")
-            else:
+            if isinstance(count, float) and 0 <= count <= MAX_VOTES:
                 counts[action] = count
-        with form.checking():
-            scores[item] = score_votes(counts, ranking.weights)
+            else:
+                form.refuse(f"{item}.{action}", "this should be a count of votes")
+        scores[item] = score_votes(counts, ranking.weights)
     return scores
 
 

@@ -103,5 +103,5 @@ addEventListener("pageshow", () => all("button.working").forEach((button) => but
 signInFromLink();
 dropNoticeFromAddress();
 returnToPlace();
-document.querySelector("nav [aria-current=page]")?.scrollIntoView({ block: "nearest", inline: "center", container: "nearest" });
+for (const link of all("nav [aria-current=page]")) link.parentNode.scrollLeft = link.offsetLeft - innerWidth / 3;
 document.querySelector("[aria-invalid]")?.focus();
