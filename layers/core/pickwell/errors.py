@@ -10,6 +10,10 @@ if TYPE_CHECKING:
 _MOST_PROBLEMS_NAMED = 3
 
 
+def _field(location: tuple[int | str, ...]) -> str:
+    return ".".join(map(str, location))[:120] or "body"
+
+
 class PickwellError(Exception):
     status = 500
     code = "error"
@@ -22,7 +26,7 @@ class InvalidInputError(PickwellError):
     @classmethod
     def naming_fields(cls, error: "ValidationError") -> "InvalidInputError":
         problems = error.errors(include_url=False, include_input=False)[:_MOST_PROBLEMS_NAMED]
-        return cls("; ".join(f"{'.'.join(map(str, p['loc']))[:120] or 'body'}: {p['msg']}" for p in problems))
+        return cls("; ".join(f"{_field(p['loc'])}: {p['msg'].removeprefix('Value error, ')}" for p in problems))
 
 
 class UnauthorizedError(PickwellError):

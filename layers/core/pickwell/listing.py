@@ -2,13 +2,19 @@
 
 from typing import Annotated, NotRequired
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 from typing_extensions import TypedDict
 
 from pickwell.limits import MAX_ID_LENGTH, MAX_LIST_LENGTH
 
+
+def _without_point(value: object) -> object:
+    """JSON has one kind of number, and data frames write 3 as 3.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 Identifier = Annotated[str, Field(max_length=MAX_ID_LENGTH)]
-Limit = Annotated[int, Field(ge=1, le=MAX_LIST_LENGTH)]
+Limit = Annotated[int, Field(ge=1, le=MAX_LIST_LENGTH), BeforeValidator(_without_point)]
 
 # Fallbacks that mean something is broken. The others, such as `unknown_client`, are part of normal traffic.
 FAULTS = frozenset(

@@ -1,11 +1,12 @@
 """Personal recommendations. HTTP, the CLI, the panel and evaluation all come through here."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator
 
 from pickwell.exploration import offer_new_items
 from pickwell.limits import MAX_FEATURES, MAX_ITEMS_PER_CLIENT, MAX_LIST_LENGTH, MAX_TEXT_LENGTH
@@ -21,13 +22,24 @@ from pickwell.viewers import Viewer, look_up, viewer
 _SCORES_AT_ONCE = 100_000
 
 
-def _spelled_as_imported(value: object) -> object:
-    return plain_category(str(value)) if isinstance(value, str | bool) else value
+def _feature_value(value: object) -> str | float | None:
+    """Spelled as import spells it, so that it meets the stored values."""
+    if isinstance(value, str | bool) and len(text := str(value)) <= MAX_TEXT_LENGTH:
+        return plain_category(text)
+    if isinstance(value, int | float) and abs(value) <= sys.float_info.max:
+        return float(value)
+    if value is None:
+        return None
+    raise ValueError(
+        f"a feature is a finite number, true, false, null, or text of up to {MAX_TEXT_LENGTH:,} characters"
+    )
 
 
 FeatureValue = Annotated[
-    Annotated[str, Field(max_length=MAX_TEXT_LENGTH)] | float | None,
-    BeforeValidator(_spelled_as_imported, json_schema_input_type=str | float | bool | None),
+    str | float | None,
+    PlainValidator(
+        _feature_value, json_schema_input_type=Annotated[str, Field(max_length=MAX_TEXT_LENGTH)] | float | bool | None
+    ),
 ]
 Promoted = Annotated[list[Identifier | tuple[Identifier, float]], Field(max_length=MAX_LIST_LENGTH)]
 
