@@ -15,10 +15,10 @@ from pickwell_training.fitting.training_set import Fit, NotEnoughDataError, Trai
 _MIN_CLIENTS = 1000
 _SMALL_CATALOGUE = 500
 _BATCH = 256
-_EPOCHS = 30
+_EPOCHS = 60
 _SIZE_CLASSES = 8
 _MOST_STEPS = 4000
-_MOST_OUTPUTS = 3_000_000  # Steps times items, which is what training time follows in a large catalogue.
+_MOST_OUTPUTS = 2_000_000  # Steps times items, which is what training time follows in a large catalogue.
 _SHOW_NONE, _SHOW_ONE = 0.2, 0.3
 # Requests often bring no features, or only a locale, so some clients have some or all of theirs hidden.
 _HIDDEN_FEATURE_SHARES = np.array([1, 1, 0.8, 0.4, *[0] * 20])
@@ -27,7 +27,7 @@ _HIDDEN_FEATURE_SHARES = np.array([1, 1, 0.8, 0.4, *[0] * 20])
 def options(data: TrainingSet, settings: TrainingSettings) -> list[Fit]:
     if data.owned.shape[0] < _MIN_CLIENTS:
         raise NotEnoughDataError(f"it needs {_MIN_CLIENTS:,} clients to learn from")
-    cautious = partial(fit, hidden=256, rate=0.006, decay=0.15, dropout=0.35)
+    cautious = partial(fit, hidden=256, rate=0.006, decay=0.1, dropout=0.45)
     # A large catalogue has fewer steps for each item, so it may need bolder ones.
     bold = partial(fit, hidden=192, rate=0.015, decay=0.03, dropout=0.2)
     return [cautious] if data.head <= _SMALL_CATALOGUE else [bold, cautious]
