@@ -132,7 +132,7 @@ Resources:
     Metadata: {BuildMethod: makefile, ContextPath: deploy, WorkingDirectory: .}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-recommend
-      Handler: pickwell_functions.recommend.handler
+      Handler: pickwell_functions.cold_start.recommend
       MemorySize: 1024
       Timeout: 20
       Policies:
@@ -148,7 +148,7 @@ Resources:
     Metadata: {BuildMethod: makefile, ContextPath: deploy, WorkingDirectory: .}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-track
-      Handler: pickwell_functions.track.handler
+      Handler: pickwell_functions.cold_start.track
       MemorySize: 512
       Timeout: 20
       Policies:
@@ -168,8 +168,16 @@ Resources:
       Timeout: 29
       Environment: {Variables: {PICKWELL_ADMIN_SECRET: !Ref AdminSecret}}
       Policies:
-        - !Ref RankDataPolicy
         - Statement:
+            - {Effect: Allow, Action: ["s3:ListBucket", "s3:ListBucketVersions"], Resource: !GetAtt Bucket.Arn}
+            - {Effect: Allow, Action: ["s3:GetObject", "s3:PutObject"], Resource: [!Sub "${Bucket.Arn}/registry/*", !Sub "${Bucket.Arn}/sites/*"]}
+            - {Effect: Allow, Action: "s3:PutObject", Resource: [!Sub "${Bucket.Arn}/drop/*", !Sub "${Bucket.Arn}/set-aside/*"]}
+            - {Effect: Allow, Action: "s3:GetObject", Resource: !Sub "${Bucket.Arn}/drop/*.options"}
+            # Whoever finds the event archive damaged repairs it.
+            - {Effect: Allow, Action: ["s3:DeleteObject", "s3:DeleteObjectVersion"], Resource: !Sub "${Bucket.Arn}/sites/*/events/*"}
+            - {Effect: Allow, Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:PutItem"], Resource: [!GetAtt RecordsTable.Arn, !GetAtt EphemeralTable.Arn]}
+            - {Effect: Allow, Action: ["dynamodb:UpdateItem", "dynamodb:BatchWriteItem"], Resource: !GetAtt EphemeralTable.Arn}
+            - {Effect: Allow, Action: "dynamodb:Query", Resource: !GetAtt RecordsTable.Arn}
             - {Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !Ref AdminSecret}
             - {Effect: Allow, Action: "firehose:PutRecord", Resource: !GetAtt Stream.Arn}
             - {Effect: Allow, Action: "lambda:InvokeFunction", Resource: [!GetAtt RankFunction.Arn, !GetAtt TrainFunction.Arn]}
@@ -230,7 +238,8 @@ Resources:
         Statement:
           - {Effect: Allow, Action: ["s3:ListBucket", "s3:ListBucketVersions"], Resource: !GetAtt Bucket.Arn}
           - {Effect: Allow, Action: ["s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:DeleteObjectVersion"], Resource: !Sub "${Bucket.Arn}/*"}
-          - {Effect: Allow, Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:UpdateItem", "dynamodb:BatchWriteItem"], Resource: [!GetAtt RecordsTable.Arn, !GetAtt EphemeralTable.Arn]}
+          - {Effect: Allow, Action: ["dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem"], Resource: !GetAtt RecordsTable.Arn}
+          - {Effect: Allow, Action: ["dynamodb:Query", "dynamodb:BatchWriteItem"], Resource: !GetAtt EphemeralTable.Arn}
 
   TrainDataPolicy:
     Type: AWS::IAM::ManagedPolicy

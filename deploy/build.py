@@ -61,7 +61,8 @@ def _install(part: str, target: Path, architecture: str) -> None:
 
 
 def _without_documentation(node: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in node.items() if not (key == "documentation" and isinstance(value, str))}
+    # Emptied and not removed, since botocore reads the key.
+    return node | {"documentation": ""} if isinstance(node.get("documentation"), str) else node
 
 
 def _trim_botocore(data: Path) -> None:
@@ -69,10 +70,9 @@ def _trim_botocore(data: Path) -> None:
     for service in [folder for folder in data.iterdir() if folder.is_dir() and folder.name not in SERVICES]:
         shutil.rmtree(service)
     for packed in list(data.rglob("*.json.gz")):
-        packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
+        content = json.loads(gzip.decompress(packed.read_bytes()), object_hook=_without_documentation)
+        packed.with_suffix("").write_text(json.dumps(content, separators=(",", ":")))
         packed.unlink()
-    for file in data.rglob("service-2.json"):
-        file.write_text(json.dumps(json.loads(file.read_bytes(), object_hook=_without_documentation)))
     endpoints = json.loads((data / "endpoints.json").read_bytes())
     for partition in endpoints["partitions"]:
         partition["services"] = {name: found for name, found in partition["services"].items() if name in SERVICES}

@@ -40,7 +40,7 @@ def _check_before_ranking(runtime: Runtime, site: Site) -> str | None:
 
 def _measure_ages(runtime: Runtime, site: Site) -> None:
     for kind, metric in (("models", "model_age"), ("rankings", "rankings_age")):
-        if releases := Versions(site, kind).pointer.read().releases:
+        if releases := Versions(site, kind).pointer.disposable().read().releases:
             runtime.measure(metric, time.time() - max(release.as_of for release in releases), MetricUnit.Seconds)
 
 

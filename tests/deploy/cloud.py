@@ -42,7 +42,7 @@ class Cloud:
         self.outputs, self.store = outputs, open_store(outputs)
         self.variables = resolved(template()["Globals"]["Function"]["Environment"]["Variables"])
         self.variables["PICKWELL_REFRESH_SECONDS"] = "0"
-        self.calls, self.queued, self._runtimes, self._running = [], [], {}, None
+        self.calls, self.queued, self.runtimes, self._running = [], [], {}, None
 
     def record(self, client, operation, arguments):
         service, error = client.meta.service_model.service_name, None
@@ -61,15 +61,16 @@ class Cloud:
                 self.calls.append(AwsCall(self._running, service, operation, arguments, error))
 
     @contextlib.contextmanager
-    def _inside(self, function):
+    def inside(self, function):
         definition, make_runtime = properties(f"{function}Function"), runtime.Runtime
         own = definition.get("Environment", {}).get("Variables", {})
-        module, _, name = definition["Handler"].rpartition(".")
+        # The way in through `cold_start` would freeze this process's garbage.
+        module = definition["Handler"].replace(".cold_start", "").removesuffix(".handler")
 
         def warm_runtime(environ, **options):
-            if function not in self._runtimes:
-                self._runtimes[function] = make_runtime(environ, **options)
-            return self._runtimes[function]
+            if function not in self.runtimes:
+                self.runtimes[function] = make_runtime(environ, **options)
+            return self.runtimes[function]
 
         with (
             patch.dict(os.environ, self.variables | own | {"AWS_LAMBDA_FUNCTION_NAME": definition["FunctionName"]}),
@@ -78,16 +79,16 @@ class Cloud:
         ):
             runtime.current_runtime.cache_clear()
             try:
-                yield getattr(importlib.import_module(module), name)
+                yield importlib.import_module(module).handler
             finally:
                 runtime.current_runtime.cache_clear()
 
     def invoke(self, function, event, seconds=900):
-        with self._inside(function) as handler:
+        with self.inside(function) as handler:
             return handler(event, Context(seconds))
 
     def request(self, function, method, path, body=None, **options):
-        with self._inside(function) as handler:
+        with self.inside(function) as handler:
             return call(handler, method, path, body, **options)
 
     def drain(self):

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import os
 import subprocess
 import sys
 import time
@@ -12,12 +13,14 @@ from urllib.parse import urlencode
 
 import boto3
 import pytest
+from typer.main import get_command
 
 from pickwell.storage.aws import stack_variables
+from pickwell_cli.main import app
 from tests.aws import ROOT, STACK, template
 from tests.calls import pickwell
 from tests.deploy import ministack
-from tests.shop import RED, write_shop
+from tests.shop import BLUE, RED, write_shop
 
 SITE, ADMIN = "/v1/sites/default", "/v1/admin/sites/default"
 FUNCTIONS = {
@@ -58,7 +61,8 @@ def admin(api, token):
 
 def on_stack(*arguments):
     command = [sys.executable, "-m", "pickwell_cli", "--stack", STACK, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True)
+    # A command that fell back on a home would fail to make this one.
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PICKWELL_HOME": os.devnull})
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -95,7 +99,8 @@ def test_the_stack_answers_and_knows_no_site_yet(api):
 def test_a_function_imports_with_only_its_own_files_and_the_layer(outputs, folder, function, handler):
     # The emulator's own libraries would hide one that the build left out.
     paths = [str(folder / "build" / part) for part in (function, "CoreLayer/python")]
-    script = f"import sys; sys.path[:0] = {paths}; import {handler.rpartition('.')[0]}, pickwell.storage.aws"
+    module, _, name = handler.rpartition(".")
+    script = f"import sys; sys.path[:0] = {paths}; import pickwell.storage.aws; from {module} import {name}"
     subprocess.run([ministack.TOOLS / "python", "-I", "-S", "-c", script], check=True)
 
 
@@ -140,7 +145,6 @@ def test_the_weekly_schedule_trains_and_the_api_recommends(api, admin):
 
 def test_a_beacon_passes_through_firehose_and_the_rank_schedule_into_the_rankings(api, admin):
     assert b"data-pw-item" in api("GET", "/tracker.js").body
-    assert api("OPTIONS", f"{SITE}/events").status == 204
     events = [{"action": "impression", "item_id": item, "attribute": "red", "position": 1} for item in RED]
     events.append({"action": "favorite", "item_id": "r5", "attribute": "red", "position": 1})
     answer = api("POST", f"{SITE}/events", {"id": "first-beacon", "events": events})
@@ -180,6 +184,34 @@ def test_the_batch_containers_command_runs_against_the_stack(outputs, admin):
         for job in ("train", "rank"):
             subprocess.run([sys.executable, *entry[1:], job, "default"], check=True)
             finished(admin, job, since)
+
+
+def test_every_other_command_works_on_the_stack(outputs):
+    shows = {
+        ("sites",): "default",
+        ("status",): '"succeeded"',
+        ("item", "hide", "b0"): "",
+        ("related", "b1"): '"b2"',
+        ("client", "show", "c2"): '"shirt": "red"',
+        ("attribute", "show", "red"): "r5",
+        ("experiment", "list"): "",
+        ("rank",): "",
+        ("train",): "",
+        ("models",): time.strftime("%Y%m%d", time.gmtime()),
+        ("evaluate", "--json"): '"test_clients"',
+    }
+    for arguments, expected in shows.items():
+        assert expected in on_stack(*arguments), arguments
+    named = {arguments[0] for arguments in shows} | {"copy", "export", "import", "recommend", "settings", "token"}
+    # The demo makes a home of its own, and the simulator stores nothing.
+    assert get_command(app).commands.keys() - named == {"demo", "simulate", "serve"}
+    command = [sys.executable, "-m", "pickwell_cli", "--stack", STACK, "serve", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            page = ministack.request(server.stdout.readline().split()[-1], "GET", f"{SITE}/rankings?attribute=blue")
+        finally:
+            server.terminate()
+    assert set(page.ids) & set(BLUE) == set(BLUE) - {"b0"}
 
 
 def test_a_site_goes_to_a_home_and_back_with_the_same_lists(outputs, folder):

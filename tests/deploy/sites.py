@@ -20,6 +20,8 @@ def small_site(store, name="default", count=12):
     return site
 
 
-def beacon(name, client=None, item="r1", actions=("impression", "select")):
-    events = [{"action": action, "item_id": item, "attribute": "red", "position": 1} for action in actions]
+def beacon(name, client=None, item="r1"):
+    events = [
+        {"action": action, "item_id": item, "attribute": "red", "position": 1} for action in ("impression", "select")
+    ]
     return {"id": name, "client": client, "events": events}

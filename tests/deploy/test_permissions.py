@@ -1,0 +1,133 @@
+"""Puts every function through all its kinds of work, and holds the AWS calls that it made against its role."""
+
+import re
+import time
+from functools import partial
+from unittest.mock import patch
+
+import pytest
+
+from pickwell.storage.ports import Swap
+from pickwell.tracking import visitors
+from pickwell.tracking.manifest import files_prefix
+from pickwell.versions import Versions
+from pickwell_functions.admin.main import handler as admin_handler
+from pickwell_training import train as training
+from tests.deploy.cloud import mock_cloud
+from tests.deploy.policies import denied, grants, needs
+from tests.deploy.sites import beacon, small_site
+
+FUNCTIONS = ("Recommend", "Track", "Admin", "Rank", "Train")
+SITE, ADMIN = "/v1/sites/default", "/v1/admin/sites/default"
+EXPERIMENT = {"name": "trial", "arms": [{"name": "a", "policy": "ensemble"}, {"name": "b", "policy": "curated"}]}
+
+
+def succeed(cloud, function, *request, **options):
+    answer = cloud.request(function, *request, **options)
+    assert answer.status < 400, (request, answer.body)
+    return answer
+
+
+def begin_a_day(cloud):
+    """The next function to meet a visitor makes the day's hash key."""
+    cloud.store.ephemeral.delete("visitor-keys", [day for day, _ in cloud.store.ephemeral.scan("visitor-keys")])
+    visitors._key_of_day.cache_clear()
+
+
+def serve_visitors(cloud, key, name):
+    begin_a_day(cloud)
+    succeed(cloud, "Recommend", "GET", f"{SITE}/recommendations", query={"client": key})
+    succeed(cloud, "Recommend", "GET", f"{SITE}/rankings", query={"attribute": "red", "client": key})
+    succeed(cloud, "Recommend", "GET", f"{SITE}/related", query={"item_id": "r1"})
+    assert cloud.request("Recommend", "GET", "/v1/sites/none/related", query={"item_id": "r1"}).status == 404
+    begin_a_day(cloud)
+    events = [{"action": a, "item_id": item, "list_id": name} for a, item in (("impression", "b7"), ("install", "r7"))]
+    succeed(cloud, "Track", "POST", f"{SITE}/events", {"id": name, "client": key, "events": events})
+    assert cloud.request("Track", "POST", "/v1/sites/none/events", beacon(name)).status == 404
+
+
+def change_things(cloud, admin, key):
+    admin("POST", "/v1/admin/sites", {"name": "second"})
+    admin("PATCH", f"{ADMIN}/settings", {"changes": {"tracking.votes_per_day": 50}})
+    with pytest.raises(AssertionError, match="once clients are stored"):
+        admin("PATCH", f"{ADMIN}/settings", {"changes": {"client_keys": "sha256"}})
+    admin("POST", f"{ADMIN}/imports", b"item_id,title\nnew,Mug\n", query={"kind": "items"})
+    admin("POST", f"{ADMIN}/imports", b"client_id,item_id\nc1,new\n", query={"kind": "installs"})
+    admin("PUT", f"{ADMIN}/client", {"client_id": "c2", "add_items": ["new"]})
+    admin("POST", f"{ADMIN}/client/forget", {"client": "c3"})
+    admin("POST", f"{ADMIN}/experiments", EXPERIMENT)
+    begin_a_day(cloud)
+    admin("POST", f"{ADMIN}/events", beacon("relayed", key))
+    for job in ("evaluate", "rank"):
+        admin("POST", f"{ADMIN}/jobs", {"job": job})
+
+
+def hold_back_events(cloud, site):
+    """The rank job holds a broken site's events, and takes them in once it is mended."""
+    succeed(cloud, "Track", "POST", f"{SITE}/events", beacon("held"))
+    registration = site.registration.read()
+    cloud.store.blobs.put(site.registration.key, b"{")
+    assert cloud.fire("Rank")
+    site.registration.write(registration)
+    assert cloud.fire("Rank") == []
+
+
+def damage_the_archive(cloud, site):
+    for blob in list(cloud.store.blobs.list(files_prefix(site))):
+        cloud.store.blobs.put(blob.key, b"damaged")
+
+
+def look_at_everything(cloud, admin, token):
+    form = {"content-type": "application/x-www-form-urlencoded"}
+    assert cloud.request("Admin", "POST", "/admin/sign-in", b"token=wrong", headers=form).status == 401
+    signed_in = succeed(cloud, "Admin", "POST", "/admin/sign-in", f"token={token}".encode(), headers=form)
+    headers = {"cookie": signed_in.cookies[0].partition(";")[0], "authorization": f"Bearer {token}"}
+    query = {"name": "trial", "attribute": "red", "item_id": "r1"}
+    for route in admin_handler.routes:
+        if route.method == "GET" and "<" not in (path := route.path.replace("<site>", "default")):
+            assert cloud.request("Admin", "GET", path, query=query, headers=headers).status < 500, path
+    admin("POST", f"{ADMIN}/experiment/stop", query={"name": "trial"})
+    page = succeed(cloud, "Admin", "GET", "/admin/sites/default", headers=headers).body
+    csrf = re.search(r'name="csrf" value="(.+?)"', page)[1]
+    succeed(cloud, "Admin", "POST", "/admin/sign-out", f"csrf={csrf}".encode(), headers=headers | form)
+
+
+def outgrow_lambda(cloud):
+    cloud.make_batch_stack()
+    for function, limit in (("Train", "PICKWELL_LAMBDA_CLIENTS"), ("Rank", "PICKWELL_LAMBDA_MEGABYTES")):
+        with patch.dict(cloud.runtimes[function].environ, {limit: "-1"}):
+            cloud.invoke(function, {"site": "default"})
+
+
+@pytest.fixture(scope="module")
+def needed():
+    with mock_cloud() as cloud, patch.object(training, "_VERSIONS_KEPT", 1):
+        site, token = small_site(cloud.store), cloud.make_admin_secret()
+        key = site.keys().derive("c1")
+        admin = partial(succeed, cloud, "Admin", headers={"authorization": f"Bearer {token}"})
+        assert cloud.fire("Train") == []
+        serve_visitors(cloud, key, "first")
+        cloud.store.ephemeral.swap("visitor-keys", Swap("1", None, b"long past"), time.time() + 60)
+        assert cloud.fire("Rank") + cloud.fire("Train") == []
+        assert len(Versions(site, "models").pointer.read().releases) == 1
+        change_things(cloud, admin, key)
+        serve_visitors(cloud, key, "second")
+        cloud.store.events.append(b"no record")
+        assert cloud.fire("Import") + cloud.fire("Rank") == []
+        hold_back_events(cloud, site)
+        damage_the_archive(cloud, site)
+        look_at_everything(cloud, admin, token)
+        outgrow_lambda(cloud)
+    calls = cloud.calls
+    return {name: {need for call in calls if call.function == name for need in needs(call)} for name in FUNCTIONS}
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_a_functions_role_allows_every_call_that_it_makes(needed, function):
+    assert denied(needed[function], grants(function)) == set()
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_taking_any_one_permission_away_denies_a_call(needed, function):
+    granted = grants(function)
+    assert {grant for grant in granted if not denied(needed[function], granted - {grant})} == set()
