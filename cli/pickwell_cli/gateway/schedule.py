@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from pickwell.errors import PickwellError
+from pickwell.errors import PickwellError, UnavailableError
 from pickwell.jobs import JobName, job_document
 from pickwell.site import Site, site_names
 from pickwell_functions.launch import run_locally
@@ -23,7 +23,11 @@ def due_jobs(runtime: Runtime, now: float) -> list[tuple[JobName, str]]:
     due = []
     for name in site_names(runtime.store):
         for job, period in _PERIODS.items():
-            last = job_document(Site(runtime.store, name), job).read()
+            try:
+                last = job_document(Site(runtime.store, name), job).read()
+            except UnavailableError as error:
+                logger.error("%s", error)
+                continue
             wait = period if last.state == "succeeded" else min(period, _DAY_SECONDS)
             if now >= (last.started or 0) + wait:
                 due.append((job, name))

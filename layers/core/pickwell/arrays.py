@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,7 +22,13 @@ def pack_arrays(arrays: Arrays) -> bytes:
 
 def unpack_arrays(name: str, data: bytes) -> Arrays:
     try:
-        with np.load(io.BytesIO(data), allow_pickle=False) as archive:
-            return dict(archive)
-    except (zipfile.BadZipFile, ValueError, OSError, EOFError) as error:
+        # Each member is read whole, so that its checksum is tested before NumPy believes its header.
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            return {
+                member.removesuffix(".npy"): np.lib.format.read_array(
+                    io.BytesIO(archive.read(member)), allow_pickle=False
+                )
+                for member in archive.namelist()
+            }
+    except (zipfile.BadZipFile, zlib.error, ValueError, OSError, EOFError, RuntimeError) as error:
         raise DamagedError(f"{name} is damaged: {type(error).__name__}") from error

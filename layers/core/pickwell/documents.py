@@ -1,9 +1,11 @@
 """JSON objects that carry a format number and are safe from concurrent writers."""
 
+import logging
 import random
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 import orjson
@@ -16,6 +18,8 @@ T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
 
 _WRITE_TRIES = 30
+
+logger = logging.getLogger(__name__)
 
 
 def check_format(name: str, found: int, known: int) -> None:
@@ -31,6 +35,17 @@ class Document(Generic[T]):
     decode: Callable[[dict[str, Any]], T]
     """Is given an empty dict while nothing is stored."""
     encode: Callable[[T], dict[str, Any]]
+    when_damaged: Callable[[DamagedError], T] | None = None
+    """Gives what stands in for damaged content. Without it, damage is raised and `update` leaves it alone."""
+
+    def disposable(self) -> "Document[T]":
+        """For what a job can make again: damage is logged, and reads as if nothing were stored."""
+
+        def start_afresh(error: DamagedError) -> T:
+            logger.error("%s", error)
+            return self.decode({})
+
+        return replace(self, when_damaged=start_afresh)
 
     def _parse(self, blob: Blob | None) -> T:
         if blob is None:
@@ -40,13 +55,18 @@ class Document(Generic[T]):
             check_format(self.key, content.pop("format"), self.format)
             return self.decode(content)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise DamagedError(f"{self.key} is damaged: {type(error).__name__}") from error
+            damage = DamagedError(f"{self.key} is damaged: {type(error).__name__}")
+            if self.when_damaged:
+                return self.when_damaged(damage)
+            raise damage from error
 
     def _dump(self, value: T) -> bytes:
         return orjson.dumps({**self.encode(value), "format": self.format}, option=orjson.OPT_SERIALIZE_NUMPY)
 
     def write(self, value: T) -> None:
-        """Store the value whatever was there. Only for what no other writer builds on."""
+        """Store the value over anything but a newer format. Only for what no other writer builds on."""
+        with suppress(DamagedError):
+            self.read()
         self.blobs.put(self.key, self._dump(value))
 
     def read(self) -> T:

@@ -1,19 +1,24 @@
 """How each job last went, for `status`, the panel and the local schedule."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel
 
-from pickwell.documents import Document, model_document
-from pickwell.errors import PickwellError, UnavailableError
+from pickwell.documents import Document
+from pickwell.errors import DamagedError, PickwellError, UnavailableError
 from pickwell.site import Site, site_names
 from pickwell.storage.ports import Store
 
 JobName = Literal["train", "rank", "import", "evaluate"]
+
+_FORMAT = 1
+_HEARTBEAT_SECONDS = 60
+_PRESUMED_DEAD_SECONDS = 300
 
 logger = logging.getLogger(__name__)
 
@@ -26,12 +31,54 @@ class JobResult(BaseModel):
     """What it did, or why it failed."""
 
 
+def _encode(result: JobResult) -> dict[str, Any]:
+    return {**result.model_dump(), "written": time.time()}
+
+
+def _decode(stored: dict[str, Any]) -> JobResult:
+    result = JobResult.model_validate(stored)
+    if result.state == "running" and time.time() > stored["written"] + _PRESUMED_DEAD_SECONDS:
+        result.state, result.finished = "failed", stored["written"]
+        result.message = "it stopped without a word: it was killed, ran out of memory, or could not write"
+    return result
+
+
+def _unreadable(error: DamagedError) -> JobResult:
+    return JobResult(state="failed", message=f"{error}; the next run replaces it")
+
+
 def job_document(site: Site, job: JobName) -> Document[JobResult]:
-    return model_document(site.store.blobs, site.path(f"jobs/{job}.json"), 1, JobResult)
+    """A job that was killed, and a record that is damaged, both read as a failure."""
+    return Document(site.store.blobs, site.path(f"jobs/{job}.json"), _FORMAT, _decode, _encode, _unreadable)
 
 
 def job_results(site: Site) -> dict[JobName, JobResult]:
     return {job: job_document(site, job).read() for job in get_args(JobName)}
+
+
+def _write_or_log(document: Document[JobResult], result: JobResult) -> None:
+    try:
+        document.write(result)
+    except UnavailableError as error:
+        logger.error("%s", error)
+
+
+@contextmanager
+def _heartbeat(document: Document[JobResult], result: JobResult) -> Iterator[None]:
+    """Write the record again now and then, so that readers can tell a long job from a dead one."""
+    ended = threading.Event()
+
+    def beat() -> None:
+        while not ended.wait(_HEARTBEAT_SECONDS):
+            _write_or_log(document, result)
+
+    thread = threading.Thread(target=beat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
 
 
 @contextmanager
@@ -40,17 +87,15 @@ def recorded(site: Site, job: JobName) -> Iterator[JobResult]:
     document, result = job_document(site, job), JobResult(state="running", started=time.time())
     document.write(result)
     try:
-        yield result
+        with _heartbeat(document, result):
+            yield result
         result.state = "succeeded"
     except BaseException as error:
         result.state, result.message = "failed", str(error) if isinstance(error, PickwellError) else repr(error)
         raise
     finally:
         result.finished = time.time()
-        try:
-            document.write(result)
-        except UnavailableError as error:
-            logger.error("%s", error)
+        _write_or_log(document, result)
 
 
 def for_each_site(store: Store, run: Callable[[Site], object]) -> None:

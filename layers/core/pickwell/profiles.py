@@ -70,6 +70,15 @@ def _unpack(packed: bytes) -> Profile:
         raise DamagedError("a profile is damaged") from error
 
 
+def _time_forgotten(stored: bytes) -> int:
+    try:
+        found, *fields = orjson.loads(stored)
+        check_format("the record of a forgotten client", found, _FORMAT)
+        return int(fields[0])
+    except (ValueError, TypeError, IndexError) as error:
+        raise DamagedError("the record of a forgotten client is damaged") from error
+
+
 class Profiles:
     def __init__(self, records: Records, site: str) -> None:
         self._records = records
@@ -134,9 +143,15 @@ class Profiles:
 
     def forget(self, key: str) -> None:
         """Replace the profile by a tombstone. Every write is conditional, so none can revive the client."""
-        self._records.swap(self._forgotten_space, Swap(key, None, orjson.dumps((_FORMAT, int(time.time())))))
-        while not self._records.swap(self.space, Swap(key, self._records.get(self.space, key), _TOMBSTONE)):
+        records = self._records
+        had_profile = records.get(self.space, key) not in (None, _TOMBSTONE)
+        # Deadlines run from this time, so that of an attempt that was cut short must not stand.
+        attempt = records.get(self._forgotten_space, key) if had_profile else None
+        records.swap(self._forgotten_space, Swap(key, attempt, orjson.dumps((_FORMAT, int(time.time())))))
+        while not records.swap(self.space, Swap(key, records.get(self.space, key), _TOMBSTONE)):
             pass
+        if had_profile:
+            records.sweep()
 
     def remove(self, keys: Sequence[str]) -> None:
         """Delete profiles and leave no tombstone, as a restore does. It deletes a tombstone too."""
@@ -148,4 +163,4 @@ class Profiles:
 
     def forgotten(self) -> dict[str, int]:
         """The keys of all forgotten clients, each with the epoch second at which it was forgotten."""
-        return {key: orjson.loads(value)[1] for key, value in self._records.scan(self._forgotten_space)}
+        return {key: _time_forgotten(value) for key, value in self._records.scan(self._forgotten_space)}

@@ -20,6 +20,7 @@ DEFAULT_SITE = "default"
 SITE_NAME_PATTERN = r"[a-z0-9][a-z0-9_-]{0,62}"
 _SITE_NAME = re.compile(SITE_NAME_PATTERN)
 _REGISTRY = "registry/"
+_REGISTRATION_KEY = re.compile(rf"{_REGISTRY}({SITE_NAME_PATTERN})\.json")
 _FORMAT = 1
 
 
@@ -100,7 +101,8 @@ class Site:
 
 
 def site_names(store: Store) -> list[str]:
-    return [blob.key.removeprefix(_REGISTRY).removesuffix(".json") for blob in store.blobs.list(_REGISTRY)]
+    """A stray file in the registry, such as an editor's backup, is no site."""
+    return [found[1] for blob in store.blobs.list(_REGISTRY) if (found := _REGISTRATION_KEY.fullmatch(blob.key))]
 
 
 def create_site(store: Store, name: str) -> Site:

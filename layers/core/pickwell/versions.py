@@ -4,9 +4,9 @@ import logging
 import os
 import time
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from pickwell.arrays import Arrays, pack_arrays, unpack_arrays
 from pickwell.documents import Document, model_document
@@ -31,6 +31,8 @@ class Release(BaseModel):
     summary: dict[str, Any]
     aside: bool = False
     """Stored for an experiment, and not served to others unless it is rolled back to by name."""
+    rolled_back: bool = False
+    """The owner went back past it, so it never stands in for another."""
     holders: list[str] = []
     """The experiments that serve it. It is not pruned while there are any."""
 
@@ -40,11 +42,17 @@ class Pointer(BaseModel):
     releases: list[Release] = []
     """Newest first."""
 
+    @model_validator(mode="after")
+    def _lists_the_current_version(self) -> Self:
+        if self.current and all(release.version != self.current for release in self.releases):
+            raise ValueError("the current version is not listed")
+        return self
+
     def served(self) -> list[Release]:
-        """The current release, then each one before it."""
+        """The current release, then each one before it that may stand in."""
         versions = [release.version for release in self.releases]
         older = self.releases[versions.index(self.current) :] if self.current else []
-        return [release for release in older if release.version == self.current or not release.aside]
+        return [r for r in older if r.version == self.current or not (r.aside or r.rolled_back)]
 
 
 class Loaded(NamedTuple, Generic[T]):
@@ -78,6 +86,7 @@ class Versions:
         """Store a version whole, then point to it. None if a run that read newer input has already published.
 
         `summary` is the little that listings show; it is kept in the pointer. With `aside`, it is only listed.
+        A damaged pointer is replaced, and the versions that it listed are lost.
         """
         version = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
         self._blobs.put(self._arrays_key(version), pack_arrays(arrays))
@@ -91,7 +100,7 @@ class Versions:
                 return pointer
             return Pointer(current=version, releases=[release, *pointer.releases])
 
-        return release if self.pointer.update(advance).current == version or aside else None
+        return release if self.pointer.disposable().update(advance).current == version or aside else None
 
     def hold(self, version: str, holder: str) -> None:
         """Keep a version from being pruned. Both change the one pointer, so neither can overtake the other."""
@@ -123,6 +132,10 @@ class Versions:
             if not wanted:
                 raise NotFoundError(f"there is no version {version!r}" if version else "there is no earlier version")
             self.load(wanted[0].version, lambda manifest, arrays: None)
+            served, place = pointer.served(), pointer.releases.index
+            for release in served:
+                release.rolled_back = place(release) < place(wanted[0])
+            wanted[0].rolled_back = False
             return Pointer(current=wanted[0].version, releases=pointer.releases)
 
         return self.pointer.update(move).served()[0]
@@ -135,8 +148,26 @@ class Versions:
             kept = [r for rank, r in ranked if r.version == pointer.current or r.holders or keep(rank, r)]
             return Pointer(current=pointer.current, releases=kept)
 
-        before = {release.version for release in self.pointer.read().releases}
-        listed = {release.version for release in self.pointer.update(trim).releases}
+        self._trim(self.pointer, trim)
+
+    def withdraw(self, moment: float) -> None:
+        """Destroy every version that read its input before `moment`, even if it is served or held."""
+
+        def trim(pointer: Pointer) -> Pointer:
+            kept = [release for release in pointer.releases if release.as_of >= moment]
+            is_kept = any(release.version == pointer.current for release in kept)
+            return Pointer(current=pointer.current if is_kept else None, releases=kept)
+
+        pointer = self.pointer.disposable()
+        listed = [release.version for release in pointer.read().releases if release.as_of < moment]
+        if listed or any(blob.modified < moment for blob in self._blobs.list(self._prefix)):
+            logger.warning("%s: withdrawing %s", self._prefix, ", ".join(listed) or "unlisted files")
+            self._trim(pointer, trim)
+        self._blobs.purge_history(self._prefix)
+
+    def _trim(self, pointer: Document[Pointer], trim: Callable[[Pointer], Pointer]) -> None:
+        before = {release.version for release in pointer.read().releases}
+        listed = {release.version for release in pointer.update(trim).releases}
         doomed = []
         for blob in self._blobs.list(self._prefix):
             version = blob.key.removeprefix(self._prefix).partition("/")[0]

@@ -69,7 +69,8 @@ class Report(BaseModel):
 
 
 def _counts_document(site: Site, experiment: Experiment) -> Document[Counts]:
-    return model_document(site.store.blobs, site.path(f"experiments/{experiment.id}/counts.json"), _FORMAT, Counts)
+    key = site.path(f"experiments/{experiment.id}/counts.json")
+    return model_document(site.store.blobs, key, _FORMAT, Counts).disposable()
 
 
 def experiment_report(site: Site, name: str, max_age: float = 0) -> Report:

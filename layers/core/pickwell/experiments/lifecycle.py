@@ -47,7 +47,7 @@ def find_experiment(site: Site, name: str) -> Experiment:
 
 def newest_model(site: Site, preset: Preset) -> str | None:
     releases = Versions(site, "models").pointer.read().releases
-    return next((release.version for release in releases if release.summary.get("preset") == preset), None)
+    return next((r.version for r in releases if r.summary.get("preset") == preset and not r.rolled_back), None)
 
 
 def check_design(site: Site, design: Design) -> None:

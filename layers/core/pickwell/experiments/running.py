@@ -25,16 +25,22 @@ class Running(NamedTuple):
 
 def _follow(site: Site) -> Callable[[], Running]:
     read_list, versions = experiments_document(site).follow(), Versions(site, "models")
-    held = Running(ExperimentList(), {})
+    read_pointer, held = versions.pointer.follow(), Running(ExperimentList(), {})
 
     def read() -> Running:
         nonlocal held
         listed, models = read_list(), {}
         for version in {version for experiment in listed.running() for version in experiment.models.values()}:
             try:
-                models[version] = held.models.get(version) or Loaded(version, versions.load(version, Model))
+                # A withdrawn model must not live on in memory.
+                if version not in held.models:
+                    models[version] = Loaded(version, versions.load(version, Model))
+                elif any(release.version == version for release in read_pointer().releases):
+                    models[version] = held.models[version]
             except UnavailableError as error:
                 logger.error("%s", error)
+                if version in held.models:
+                    models[version] = held.models[version]
         if listed is not held.listed or models.keys() != held.models.keys():
             held = Running(listed, models)
         return held
