@@ -134,9 +134,9 @@ def test_the_overview_shows_a_failed_job_with_its_error_and_the_fallback_share(s
     )
 
 
-def test_a_job_that_died_without_a_word_can_be_started_again(site, owner, started):
-    job_document(site, "train").write(JobResult(state="running", started=time.time() - 3600))
-    assert "No word" in text_of(owner.get(""))
+def test_a_job_that_never_left_the_queue_can_be_started_again(site, owner, started):
+    job_document(site, "train").write(JobResult(state="queued", started=time.time() - 3600))
+    assert "Not started" in text_of(owner.get(""))
     owner.post("/jobs", {"job": "train"})
     owner.post("/jobs", {"job": "train"})
     assert started == ["train"]

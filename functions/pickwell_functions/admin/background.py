@@ -7,12 +7,13 @@ from pickwell.jobs import JobName, JobResult, job_document
 from pickwell_functions.launch import start_job
 from pickwell_functions.web import Request
 
-# A job that was killed leaves no last word. Lambda allows none to run for longer than this.
-_PRESUMED_DEAD_SECONDS = 900
+# A job that never starts leaves no word. One that dies later is read as failed.
+_LONGEST_QUEUED_SECONDS = 900
 
 
 def is_busy(job: JobResult) -> bool:
-    return job.state in ("queued", "running") and time.time() - (job.started or 0) < _PRESUMED_DEAD_SECONDS
+    waited = time.time() - (job.started or 0)
+    return job.state == "running" or (job.state == "queued" and waited < _LONGEST_QUEUED_SECONDS)
 
 
 def run_once(request: Request, job: JobName) -> JobResult:

@@ -56,6 +56,11 @@ def _operation(route: Route, schemas: Schemas) -> Schema:
         "parameters": list(_parameters(route)),
         "responses": {str(route.status): {"description": "Done", "content": answer}, "4XX": failure, "5XX": failure},
     }
+    if any(parameter["schema"].get("type") == "array" for parameter in operation["parameters"]):
+        operation["responses"]["400"] = {
+            "description": "Refused. The gateway itself refuses an overlong URL, in plain text.",
+            "content": {_JSON: {"schema": schemas[Failure, "serialization"]}, "text/plain": {}},
+        }
     if route.body:
         required = any(field.is_required() for field in route.body.model_fields.values())
         content = {_JSON: {"schema": schemas[route.body, "validation"]}}

@@ -1,8 +1,6 @@
 """Files that arrive over HTTP."""
 
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -11,6 +9,7 @@ from pickwell.errors import InvalidInputError
 from pickwell.listing import Identifier
 from pickwell_functions.launch import start_job
 from pickwell_functions.web import Request
+from pickwell_training.events.workspace import open_workspace
 from pickwell_training.files.drop import leave_file
 from pickwell_training.files.importing import import_file
 from pickwell_training.files.options import ImportOptions, Kind
@@ -47,8 +46,9 @@ class Uploaded(BaseModel):
 def take_upload(request: Request, upload: Upload, data: bytes) -> Uploaded:
     site, options = request.live.site, upload.options()
     in_background = not upload.dry_run and upload.kind not in _QUICK_KINDS
-    with tempfile.TemporaryDirectory() as scratch:
-        (path := Path(scratch, "upload")).write_bytes(data)
+    # The file may hold raw client IDs. The rank job clears a workspace that a killed process left behind.
+    with open_workspace() as workspace:
+        (path := workspace.folder / "upload").write_bytes(data)
         report = import_file(site, upload.kind, path, replace(options, dry_run=upload.dry_run or in_background))
     if in_background:
         leave_file(site, upload.kind, data, options)
