@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import duckdb
 
-from pickwell.errors import ConflictError, DamagedError
+from pickwell.errors import ConflictError
 from pickwell.site import Site
 from pickwell.tracking.manifest import Manifest, Part, files_prefix, generation_of, manifest_of
 from pickwell_training.events.counting import EVENT_COLUMNS
@@ -34,7 +34,7 @@ def revise(site: Site, space: Workspace, change: Callable[[Revision], object], t
 
     def attempt(base: Manifest) -> Manifest:
         nonlocal intake
-        # With no manifest to go by, every archive file that is there is taken in again.
+        # With no sound manifest to go by, every archive file that is there is taken in again.
         found = [] if base.generation else _stored_files(site)
         generation = max([base.generation, *map(generation_of, found)]) + 1
         revision = Revision(site, space, base, generation, today or datetime.now(UTC).date())
@@ -46,21 +46,10 @@ def revise(site: Site, space: Workspace, change: Callable[[Revision], object], t
         intake = SiteIntake(revision.added, revision.repeated, revision.lost)
         return revision.upload()
 
-    _discard_damaged_manifest(site)
-    _sweep(site, manifest_of(site).update(attempt))
+    _sweep(site, manifest_of(site).disposable().update(attempt))
     if intake.lost:
         logger.error("site %s: archive files with %d events were damaged; their tallies stand", site.name, intake.lost)
     return intake
-
-
-def _discard_damaged_manifest(site: Site) -> None:
-    document = manifest_of(site)
-    if blob := site.store.blobs.get(document.key):
-        try:
-            document.read()
-        except DamagedError as error:
-            logger.error("%s; rebuilding it from the archive", error)
-            site.store.blobs.swap(document.key, blob.etag, b'{"format":1}')
 
 
 def _stored_files(site: Site) -> list[str]:
