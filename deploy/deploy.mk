@@ -5,7 +5,7 @@ SAM := .venv-sam/bin/sam
 SAM_READY := .venv-sam/.installed
 export SAM_CLI_TELEMETRY := 0
 
-.PHONY: build deploy test-deploy bench-deploy sam-requirements
+.PHONY: build deploy test-deploy test-emulated bench-deploy sam-requirements
 
 # SAM pins its own boto3, and the emulator runs functions with its own Python, which must be Lambda's.
 $(SAM_READY): deploy/requirements-sam.txt | $(READY)
@@ -19,8 +19,11 @@ build: $(SAM_READY)
 deploy: build
 	$(SAM) deploy --guided
 
-# The arm64 build checks its own sizes. The tests then build for this machine, and deploy that on loopback.
-test-deploy: build
+# The arm64 build checks its own sizes. Beside it, the tests build for this machine, and deploy that on loopback.
+test-deploy: $(SAM_READY)
+	$(MAKE) --jobs=2 build test-emulated
+
+test-emulated: $(SAM_READY)
 	$(BIN)/pytest -q tests/deploy/deployed.py
 
 bench-deploy: $(SAM_READY)

@@ -112,6 +112,6 @@ def request(url, method, path, body=None, *, query=None, headers=None):
         connection.request(method, f"{path}?{urlencode(query, doseq=True)}" if query else path, data, sent)
         reply = connection.getresponse()
         content = reply.read()
-    is_json = reply.headers.get("Content-Type") == "application/json"
+    is_json = reply.headers.get("Content-Type") == "application/json" and content
     cookies = reply.headers.get_all("Set-Cookie", [])
     return Answer(reply.status, json.loads(content) if is_json else content, reply.headers, cookies)
