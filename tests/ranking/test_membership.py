@@ -130,6 +130,18 @@ def test_changed_labels_act_at_once_and_a_removal_wins_over_learning(shop):
     assert "p0" in shop.members_shown()[:3]
 
 
+def test_votes_past_the_daily_cap_count_only_under_the_thesis_preset(shop):
+    shop.stock(120)
+    shop.visits(1, range(100), dict.fromkeys(range(120), ("select",)), visitor=10**6)
+    shop.visits(1, did={5: ["go_to_store"] * 2}, attribute="hats", visitor=10**6, days_ago=-1e-6)
+    shop.rank()
+    assert sum(row["select_votes"] for row in shop.rows().values()) == 100
+    assert shop.members("hats") == set()
+    shop.set("preset", "thesis")
+    shop.rank()
+    assert shop.members("hats") == {"p5"}
+
+
 def test_thesis_preset_scores_raw_votes_exactly(shop):
     shop.stock(10)
     shop.set("preset", "thesis")

@@ -20,6 +20,7 @@ from pickwell.shelf import follow_rankings
 from pickwell.site import Site
 from pickwell.storage.ports import Store
 from pickwell.versions import Pointer, Release, Versions
+from pickwell_training.events.archive import SiteIntake
 from pickwell_training.events.ingest import IngestReport, ingest
 from pickwell_training.events.tallies import open_tallies
 from pickwell_training.ranking.ranker import compute_rankings
@@ -41,6 +42,8 @@ class RankReport(BaseModel):
     repeated_events: int
     set_aside: int
     """Corrupt lines in the inbox, which all sites share."""
+    lost_events: int
+    """Those in archive files that were found damaged."""
     pairs: int
     learned: int
     rejected: int
@@ -56,7 +59,8 @@ class RankReport(BaseModel):
         }[self.outcome]
         counts = f"{self.new_events:,} new events, {self.learned:,} learned members, {self.rejected:,} labels rejected"
         corrupt = [f"{self.set_aside:,} corrupt lines in the inbox were set aside."] if self.set_aside else []
-        return " ".join([f"{done}: {counts}.", *corrupt, *self.notes])
+        lost = [f"{self.lost_events:,} events were lost with a damaged archive file."] if self.lost_events else []
+        return " ".join([f"{done}: {counts}.", *corrupt, *lost, *self.notes])
 
 
 def rank(site: Site, *, take_in: bool = True) -> RankReport:
@@ -88,13 +92,14 @@ def _rank(site: Site, take_in: Callable[[], IngestReport]) -> RankReport:
             release = versions.publish(manifest, arrays, summary=summary, as_of=as_of)
             outcome, served = ("published", release.version) if release else ("overtaken", None)
         _prune(versions)
-        taken = intake.sites.get(site.name)
+        taken = intake.sites.get(site.name, SiteIntake())
         report = RankReport(
             site=site.name,
             outcome=outcome,
             version=served,
-            new_events=taken.added if taken else 0,
-            repeated_events=taken.repeated if taken else 0,
+            new_events=taken.added,
+            repeated_events=taken.repeated,
+            lost_events=taken.lost,
             set_aside=intake.set_aside,
             notes=manifest["notes"],
             seconds=time.time() - started,

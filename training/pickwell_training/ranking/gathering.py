@@ -23,12 +23,13 @@ _MOST_UNUSUAL = 4
 _PARTS = 2**24
 _BAND_OF_POSITION = (BAND_STARTS.searchsorted(np.arange(BAND_STARTS[-1]) + 1, "right") - 1).tolist()
 
+# A page is silent on a day when most of its impressions were only implied by votes.
 # Age counts from the newest day with events, so that a quiet site forgets nothing and an idle run changes nothing.
 _PREPARE = f"""
     CREATE OR REPLACE TEMP TABLE ranked_days AS
     WITH pages AS (
-        SELECT day, attribute, 2 * sum(raw) < sum(counted) AS silent
-        FROM tallies WHERE action = '{IMPRESSION}' AND attribute IS NOT NULL GROUP BY ALL
+        SELECT day, attribute, sum(if(action = '{IMPRESSION}', 2 * raw - counted, 0)) < 0 AS silent
+        FROM tallies GROUP BY ALL
     )
     SELECT day, attribute, number, silent,
         ({_PARTS} * pow(0.5, (max(day) OVER () - day) / {{half_life}}))::BIGINT AS fade
@@ -57,7 +58,7 @@ _VOTES = f"""
 """
 _CLICKED = f"""
     SELECT pair * 16 + band, sum(faded)::DOUBLE / {_PARTS}
-    FROM ranked_votes WHERE action = {{click}} AND NOT silent GROUP BY ALL
+    FROM ranked_votes WHERE action = {{click}} AND counted > 0 AND NOT silent GROUP BY ALL
 """
 
 

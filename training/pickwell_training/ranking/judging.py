@@ -14,7 +14,7 @@ from pickwell_training.ranking.learning import Learned, learn
 from pickwell_training.ranking.mixture import Reals
 from pickwell_training.ranking.positions import UNPLACED, describe_curve
 
-JOINS_ABOVE = 0.5
+JOINS_ABOVE = 0.4  # Under a half, since members that are missed outnumber those admitted wrongly.
 LEAVES_BELOW = 0.02
 
 _IMPRESSIONS_BEFORE_LEAVING, _CLICKS_BEFORE_LEAVING = 150, 25

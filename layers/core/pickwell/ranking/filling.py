@@ -1,5 +1,6 @@
 """Fills one page from a plan: pins, then members, with exploring slots spread among them."""
 
+import math
 import random
 from itertools import islice
 
@@ -12,7 +13,8 @@ from pickwell.ranking.published import Numbers
 from pickwell.ranking.wilson import wilson_lift
 from pickwell.selection import Pick, Selection, best
 
-_LEADING_SLOTS = 5
+_LEADING_SLOTS = 3
+_SCREEN = 25
 
 
 def fill_page(
@@ -30,7 +32,8 @@ def fill_page(
     rng = random.Random(cursor.seed + cursor.explorer)
     phase, share = rng.random(), min(order.explore_share, ONE_IN_FIVE) if curated else order.explore_share
     room = max(limit - len(leaders.pins), 0)
-    wanted = int(share * room if cursor.policy == "thesis" else share * max(room - _LEADING_SLOTS, 0) + phase)
+    wanted = int(share * room + (0 if cursor.policy == "thesis" else phase))
+    wanted = min(wanted, limit // 5 if curated else max(limit - _LEADING_SLOTS, 0))
     if (vacant := limit - leaders.remaining) > wanted:
         # The editors' page may stay short, with one in five of what it shows; a single slot lets a tiny one grow.
         stays_short = curated and vacant > limit // 5
@@ -39,10 +42,17 @@ def fill_page(
     picks = leaders.take(limit - len(explored))
     pinned = sum(pick.source == "pinned" for pick in picks)
     for nth, pick in enumerate(explored):
-        picks.insert(max(pinned, _LEADING_SLOTS) + int((nth + phase) / share), pick)
+        picks.insert(max(_slot((nth + phase) / share, limit), pinned + nth, _LEADING_SLOTS + nth), pick)
     if cursor.policy == "thesis":
         picks[pinned:] = rng.sample(picks[pinned:], len(picks) - pinned)
     return picks, leaders.remaining > 0 or (not curated and explorers.has_more())
+
+
+def _slot(evenly: float, limit: int) -> int:
+    """Moves an evenly spaced slot down its screen, where exploring displaces weaker members and so costs less."""
+    screen = min(limit, _SCREEN)
+    screens, part = divmod(evenly / screen, 1)
+    return int(screen * (screens + math.sqrt(part)))
 
 
 class _Leaders:

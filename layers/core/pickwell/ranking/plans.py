@@ -19,11 +19,11 @@ from pickwell.stock import Positions
 ONE_IN_FIVE = 0.2
 THESIS_LEADERS = 20
 
-_LEAST_EXPLORING, _MOST_EXPLORING = 0.04, 0.8
+_LEAST_EXPLORING, _MOST_EXPLORING = 0.04, 0.28
 _BLIND_EXPLORING = 0.4
-_DOUBT_SHARE = 0.9
-_APPEAL_POWER = 1.5
-_PW = 2
+_DOUBT_POWER = 0.6
+_CONFIDENT = 0.8
+_APPEAL_POWER = 2
 _POOL, _SHORTLIST = 512, 50
 _FOCUS = 8  # How fast the draw falls off below the shortlist.
 _SETTLED_LEADERS, _SEEN_LEADERS, _AUDITIONS = 4, 20, 3
@@ -71,8 +71,13 @@ def plan(lineup: Lineup, attribute: str, cursor: Cursor) -> Plan:
         return Plan(leaders, turns, walk.shuffled(rng), _BLIND_EXPLORING)
     undiscovered = float(pairs.probability @ ~belongs) + share * (len(rankings.appeal) - len(belongs))
     doubt = undiscovered / max(undiscovered + float(pairs.probability @ belongs), 1e-9)
+    if attribute not in lineup.shelf.stock.labelled:
+        # A doubtful member waits among the explorers, where it is shown just enough to settle the doubt.
+        doubtful = pairs.learned & (pairs.probability < _CONFIDENT)
+        leading = ~np.isin(leaders, members.judged[doubtful])
+        leaders, turns, belongs = leaders[leading], turns[leading], belongs & ~doubtful
     explorers = _by_promise(pairs, rankings.appeal, share, belongs, walk, rng)
-    return Plan(leaders, turns, explorers, min(max(_DOUBT_SHARE * doubt**_PW, _LEAST_EXPLORING), _MOST_EXPLORING))
+    return Plan(leaders, turns, explorers, max(_MOST_EXPLORING * doubt**_DOUBT_POWER, _LEAST_EXPLORING))
 
 
 def _turns(
