@@ -1,5 +1,6 @@
 """The `pickwell` command."""
 
+import gc
 import importlib
 import pkgutil
 import sys
@@ -19,6 +20,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"max_content_width": 120},
 )
 for _topic in pkgutil.iter_modules(commands.__path__):
     app.add_typer(importlib.import_module(f"{commands.__name__}.{_topic.name}").app)
@@ -37,6 +39,8 @@ def choose_store(
 
 
 def main() -> None:
+    # Catalogues and imports make millions of small objects and no cycles, so frequent collections only cost time.
+    gc.set_threshold(50_000)
     try:
         app()
     except (PickwellError, OSError) as error:

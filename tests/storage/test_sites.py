@@ -93,7 +93,12 @@ def test_one_weight_changes_without_losing_the_others(site):
 
 @pytest.mark.parametrize(
     ("key", "value", "named"),
-    [("origins", ["shop.example"], "origins.0"), ("training.epsilon", 0, "epsilon"), ("nope.x", 1, "nope")],
+    [
+        ("origins", ["shop.example"], "origins.0"),
+        ("training.epsilon", 0, "epsilon"),
+        ("nope.x", 1, "nope"),
+        ("tracking.ownership_actions", ["instal"], "instal"),
+    ],
 )
 def test_bad_setting_is_refused_by_name(site, key, value, named):
     with pytest.raises(InvalidInputError, match=named):

@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
+    from pydantic_core import ErrorDetails
 
 _MOST_PROBLEMS_NAMED = 3
 
 
-def _field(location: tuple[int | str, ...]) -> str:
-    return ".".join(map(str, location))[:120] or "body"
+def _described(problem: "ErrorDetails") -> str:
+    field, fault = ".".join(map(str, problem["loc"]))[:120], problem["msg"].removeprefix("Value error, ")
+    # A rule across fields names them itself.
+    return fault if not field and problem["type"] == "value_error" else f"{field or 'body'}: {fault}"
 
 
 class PickwellError(Exception):
@@ -26,7 +29,7 @@ class InvalidInputError(PickwellError):
     @classmethod
     def naming_fields(cls, error: "ValidationError") -> "InvalidInputError":
         problems = error.errors(include_url=False, include_input=False)[:_MOST_PROBLEMS_NAMED]
-        return cls("; ".join(f"{_field(p['loc'])}: {p['msg'].removeprefix('Value error, ')}" for p in problems))
+        return cls("; ".join(map(_described, problems)))
 
 
 class UnauthorizedError(PickwellError):

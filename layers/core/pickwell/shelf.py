@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -36,6 +36,24 @@ class Members(NamedTuple):
     """The position of each item in the attribute's `Verdicts`; -1 where it has left the catalogue."""
 
 
+def _members(stock: Stock, settings: Settings, rankings: Loaded[Rankings] | None, attribute: str) -> Members:
+    choices = stock.catalogue.attributes.get(attribute, Attribute(attribute))
+    # One spare cell takes the verdicts on items that have left the catalogue.
+    mask, judged = np.zeros(len(stock) + 1, dtype=bool), np.zeros(0, dtype=np.intp)
+    mask[stock.labelled.get(attribute, [])] = True
+    if rankings:
+        verdicts = rankings.value.verdicts(attribute)
+        judged = stock.locate(verdicts.item_ids)
+        if not settings.ranking.approve_members:
+            mask[judged[verdicts.belongs]] = True
+        mask[judged[verdicts.rejected]] = False
+    mask[stock.known(choices.accepted + choices.pinned)] = True
+    admissible = stock.visible.copy()
+    admissible[stock.known(choices.banned)] = False
+    pinned = [position for position in stock.known(choices.pinned) if admissible[position]]
+    return Members(mask[:-1] & admissible, admissible, pinned, judged)
+
+
 class StockedModel:
     """A model whose answers are given by catalogue position. Items that it does not know score 0."""
 
@@ -45,12 +63,14 @@ class StockedModel:
         in_stock = self.positions >= 0
         self._columns = np.zeros(len(stock), dtype=np.intp)
         self._columns[self.positions[in_stock]] = np.flatnonzero(in_stock)
-        self._unknown = np.setdiff1d(np.arange(len(stock)), self.positions)
+        unknown = np.ones(len(stock), dtype=bool)
+        unknown[self.positions[in_stock]] = False
+        self._unknown = np.flatnonzero(unknown)
         self.popularity = self._by_position(self.model.popularity)
         # The first load of a catalogue is old stock, however recent.
         recent = stock.added > max(stock.added.min(initial=np.inf), time.time() - _NEW_FOR_SECONDS)
         is_new = recent & (self._by_position(self.model.owners) < _ESTABLISHED_OWNERS)
-        self.new_items: Positions = np.union1d(np.flatnonzero(is_new), self._unknown)
+        self.new_items: Positions = np.flatnonzero(is_new | unknown)
 
     def _by_position(self, values: NDArray[Any]) -> NDArray[Any]:
         if not values.shape[-1]:
@@ -81,7 +101,7 @@ class Shelf:
         self.stock, self.settings, self.model, self.rankings = stock, settings, model, rankings
         self.model_version = model.version if model else None
         self.model_fallback, self.rankings_fallback = model_fallback, rankings_fallback
-        self.members = lru_cache(_CACHED_ATTRIBUTES)(self._members)
+        self.members = lru_cache(_CACHED_ATTRIBUTES)(partial(_members, stock, settings, rankings))
 
     def with_model(self, model: Loaded[Model]) -> "Shelf":
         stocked = StockedModel(self.stock, model)
@@ -89,24 +109,6 @@ class Shelf:
 
     def with_rankings(self, rankings: Loaded[Rankings] | None) -> "Shelf":
         return Shelf(self.stock, self.settings, self.model, rankings, self.model_fallback)
-
-    def _members(self, attribute: str) -> Members:
-        stock = self.stock
-        choices = stock.catalogue.attributes.get(attribute, Attribute(attribute))
-        # One spare cell takes the verdicts on items that have left the catalogue.
-        mask, judged = np.zeros(len(stock) + 1, dtype=bool), np.zeros(0, dtype=np.intp)
-        mask[stock.labelled.get(attribute, [])] = True
-        if self.rankings:
-            verdicts = self.rankings.value.verdicts(attribute)
-            judged = stock.locate(verdicts.item_ids)
-            if not self.settings.ranking.approve_members:
-                mask[judged[verdicts.belongs]] = True
-            mask[judged[verdicts.rejected]] = False
-        mask[stock.known(choices.accepted + choices.pinned)] = True
-        admissible = stock.visible.copy()
-        admissible[stock.known(choices.banned)] = False
-        pinned = [position for position in stock.known(choices.pinned) if admissible[position]]
-        return Members(mask[:-1] & admissible, admissible, pinned, judged)
 
     def eligible(self, attribute: str | None = None, without: Iterable[str] = (), *, exploring: bool = False) -> Mask:
         """What a list may show, from whatever source. The caller may change the mask."""

@@ -1,9 +1,9 @@
 """Everything that a site's owner can set."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from pickwell.client_keys import KeyScheme
 from pickwell.errors import InvalidInputError, naming_fields
@@ -55,6 +55,14 @@ class Settings(BaseModel):
     training: TrainingSettings = TrainingSettings()
     ranking: RankingSettings = RankingSettings()
     tracking: TrackingSettings = TrackingSettings()
+
+    @model_validator(mode="after")
+    def _ownership_can_be_tracked(self) -> Self:
+        if unknown := set(self.tracking.ownership_actions) - self.ranking.actions:
+            raise ValueError(
+                f"tracking.ownership_actions names {min(unknown)!r}, which ranking.weights does not define"
+            )
+        return self
 
     def allows_origin(self, origin: str) -> bool:
         return origin in self.origins if self.origins else _LOCAL_ORIGIN.fullmatch(origin) is not None
