@@ -1,5 +1,6 @@
 """Where a handler gets its dependencies: wired once a process, from the environment."""
 
+import gc
 import logging
 import os
 from collections.abc import Mapping
@@ -58,4 +59,6 @@ class Runtime:
 @cache
 def current_runtime(*, visitor_waits: bool) -> Runtime:
     """With `visitor_waits`, storage gets short timeouts and sites are polled only now and then."""
+    # At its usual pace the collector takes half the time of loading a large catalogue, and finds nothing.
+    gc.set_threshold(50_000)
     return Runtime(dict(os.environ), visitor_waits=visitor_waits)

@@ -18,7 +18,7 @@ from typer.main import get_command
 from pickwell.storage.aws import stack_variables
 from pickwell_cli.main import app
 from tests.aws import ROOT, STACK, template
-from tests.calls import pickwell
+from tests.calls import call, pickwell
 from tests.deploy import ministack
 from tests.shop import BLUE, RED, write_shop
 
@@ -67,11 +67,17 @@ def on_stack(*arguments):
     return done.stdout
 
 
+def invoke(function, payload):
+    reply = boto3.client("lambda").invoke(FunctionName=function, Payload=payload)
+    content = json.loads(reply["Payload"].read() or "null")
+    assert "FunctionError" not in reply, content
+    return content
+
+
 def fire(schedule):
     """Sends what a schedule would, to its target, without waiting for its hour."""
     target = boto3.client("scheduler").get_schedule(Name=f"{STACK}-{schedule}")["Target"]
-    reply = boto3.client("lambda").invoke(FunctionName=target["Arn"], Payload=target["Input"])
-    assert "FunctionError" not in reply, reply["Payload"].read()
+    invoke(target["Arn"], target["Input"])
 
 
 def finished(admin, job, since):
@@ -162,12 +168,13 @@ def test_an_owner_signs_in_to_the_panel_and_starts_a_job(api, admin, token):
     assert api("GET", "/admin").status == 303
     signed_in = api("POST", "/admin/sign-in", urlencode({"token": token}).encode(), headers=form)
     assert signed_in.status == 303
+    # The emulator's gateway leaves cookies out of its events, so this one goes straight to the deployed function.
     cookie = {"cookie": signed_in.cookies[0].partition(";")[0]}
-    page = api("GET", "/admin", headers=cookie)
-    if page.status == 303:
-        page = api("GET", page.headers["Location"], headers=cookie)
+    page = call(
+        lambda event, _: invoke(f"{STACK}-admin", json.dumps(event)), "GET", "/admin/sites/default", headers=cookie
+    )
     assert page.status == 200
-    assert b"Sign out" in page.body
+    assert "Sign out" in page.body
     assert "/v1/sites/{site}/events" in api("GET", "/openapi.json").body["paths"]
     since = time.time()
     assert admin("POST", f"{ADMIN}/jobs", {"job": "rank"}).status == 202

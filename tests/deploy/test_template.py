@@ -80,7 +80,7 @@ def test_lifecycle_rules_agree_with_the_jobs_and_the_docs_and_never_expire_a_sit
     assert KEPT_DAYS.items() <= expiring.items()
     assert any("Prefix" not in rule and "NoncurrentVersionExpiration" in rule for rule in rules)
     manual = (ROOT / "docs/operating.md").read_text()
-    assert all(re.search(rf"\| `{prefix}`.*\b{days} days", manual) for prefix, days in expiring.items())
+    assert {prefix: int(re.search(rf"`{prefix}`\D*(\d+) days", manual)[1]) for prefix in expiring} == expiring
 
 
 def test_every_schedule_and_job_has_somewhere_to_report_failure():
