@@ -70,7 +70,7 @@ def import_(
         sheet=sheet,
     )
     with watched() as progress:
-        report = import_file(session(context).site(), kind, file, options, progress)
+        report = import_file(session(context).site(create=not dry_run), kind, file, options, progress)
     if as_json:
         print_json(report.model_dump(mode="json"))
         return

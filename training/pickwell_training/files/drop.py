@@ -1,10 +1,9 @@
 """Imports the files that a site's own systems, or the panel, leave under `drop/SITE/KIND/`."""
 
 import secrets
-import tempfile
 import time
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from pydantic import BaseModel
 
@@ -13,6 +12,7 @@ from pickwell.errors import InvalidInputError, TooLargeError
 from pickwell.jobs import recorded
 from pickwell.site import Site
 from pickwell.storage.ports import BlobInfo
+from pickwell_training.events.workspace import open_workspace
 from pickwell_training.files.importing import import_file
 from pickwell_training.files.options import ImportOptions, Kind
 from pickwell_training.files.problems import without_values
@@ -50,7 +50,7 @@ def drop_prefix(site: Site) -> str:
 
 
 def drop_history(site: Site) -> Document[DropHistory]:
-    return model_document(site.store.blobs, site.path("imports.json"), _FORMAT, DropHistory)
+    return model_document(site.store.blobs, site.path("imports.json"), _FORMAT, DropHistory).disposable()
 
 
 def _upload_of(site: Site, key: str) -> Document[_Upload]:
@@ -122,8 +122,9 @@ def _import(site: Site, blob: BlobInfo, name: PurePosixPath, stated: ImportOptio
         raise InvalidInputError(f"a dropped file goes in one of the folders {', '.join(Kind)}")
     check_size(blob.size)
     options = stated or ImportOptions(replace="replace" in folders, skip_bad="skip-bad" in folders)
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "dropped")
+    # The file holds raw client IDs. The rank job clears a workspace that a killed process left behind.
+    with open_workspace() as workspace:
+        path = workspace.folder / "dropped"
         return import_file(site, Kind(folders[0]), path, options) if site.store.blobs.download(blob.key, path) else None
 
 

@@ -1,6 +1,5 @@
 """Parquet. It has no lines, so a row's number stands for one."""
 
-import tempfile
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import duckdb
 
 from pickwell.errors import InvalidInputError
+from pickwell_training.events.workspace import open_workspace
 from pickwell_training.files.layouts import Layout
 from pickwell_training.files.options import Progress
 from pickwell_training.files.problems import Reject
@@ -25,11 +25,11 @@ _CASTS = {
 
 def read_parquet(data: bytes, layout: Layout, progress: Progress) -> Table:
     table = Table("Parquet")
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"autoinstall_known_extensions": False}) as db:
-        path = Path(folder, "table.parquet")
+    with open_workspace() as workspace:
+        db, path = workspace.db, workspace.folder / "table.parquet"
         path.write_bytes(data)
         try:
-            db.execute("SET enable_progress_bar = false")
+            db.execute("SET preserve_insertion_order = true")
             db.read_parquet(str(path)).create_view("file")
             types = {name: type for name, type, *_ in db.execute("DESCRIBE file").fetchall()}
             if not _checked_length(db, path, len(types)):
