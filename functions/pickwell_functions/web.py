@@ -231,11 +231,13 @@ class Api(Routes):
 
 
 def _call(route: Route, request: Request, arguments: dict[str, Any]) -> Reply:
+    # An owner's `false` must not be stored as 0. Public bodies are as strict as their own models.
+    strict = request.trusted or None
     try:
         if route.query:
             arguments["query"] = request.query(route.query)
         if route.body:
-            arguments["body"] = route.body.model_validate_json(request.body().strip() or b"{}")
+            arguments["body"] = route.body.model_validate_json(request.body().strip() or b"{}", strict=strict)
     except ValidationError as error:
         raise InvalidInputError.naming_fields(error) from error
     return route.view(request, **arguments)

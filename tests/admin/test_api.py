@@ -159,6 +159,7 @@ def test_a_preview_shows_moves_and_saves_nothing(full, api):
 def test_the_simulator_gives_the_thesis_score(site, api):
     score = api("POST", "/simulator", {"counts": {"select": 100, "deselect": 10}}).body
     assert (score["positives"], score["trials"], round(score["score"], 6)) == (50, 55, 0.804223)
+    assert api("POST", "/simulator", {"counts": {"select": True}}).status == 400
 
 
 def test_the_playground_gives_the_public_list_and_is_not_counted(full, api):

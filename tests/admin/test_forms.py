@@ -181,3 +181,27 @@ def test_a_client_is_looked_up_and_forgotten(full, owner):
 def test_what_does_not_exist_gets_a_page_that_says_so(site, owner, url):
     answer = owner.get(url)
     assert (answer.status, "There is no" in text_of(answer)) == (404, True)
+
+
+@pytest.mark.parametrize(
+    "junk", ["", "nan", "1e999", "-1", "[[", "a\x00\r\n@b", "é" * 40_000], ids=lambda j: repr(j[:6])
+)
+def test_no_junk_in_any_form_is_a_server_error(full, owner, started, junk):
+    owner.post("/experiments/new", fields(owner.get("/experiments/new")) | {"name": "trial"})
+    buttons = ("decision", "state", "version", "job", "back", "add", "remove", "coverage", "client", "item_id")
+    forms = {path: fields(owner.get(path)) for path in ("/setup", "/settings", "/weights", "/playground", "/import")}
+    forms["/experiments/new"] = fields(owner.get("/experiments/new"))
+    others = (
+        "/attribute?attribute=red",
+        "/catalogue",
+        "/models",
+        "/jobs",
+        "/clients",
+        "/experiment/coverage?name=trial",
+    )
+    for path, form in (forms | {path: {} for path in others}).items():
+        typed = [name for name in (*form, *buttons) if name != "csrf" and not name.startswith("seen.")]
+        # A few fields at a time, so that one fault does not hide the next, and the body stays under its limit.
+        for first in range(0, len(typed), 4):
+            answer = owner.post(path, form | dict.fromkeys(typed[first : first + 4], junk))
+            assert answer.status < 500, (path, typed[first : first + 4])

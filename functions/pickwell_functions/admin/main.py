@@ -1,6 +1,5 @@
 """The admin function's handler."""
 
-import gc
 import importlib
 import pkgutil
 from functools import cache
@@ -26,9 +25,6 @@ def _refuse(request: Request, error: PickwellError) -> Reply:
         reply.headers["WWW-Authenticate"] = "Bearer"
     return reply
 
-
-# Reading a large catalogue makes many objects and no garbage; at the usual pace, collecting doubles an edit's time.
-gc.set_threshold(200_000, 2, 2)
 
 handler = Api(public=False, guard=guard, refuse=_refuse)
 for _package in (api, pages):

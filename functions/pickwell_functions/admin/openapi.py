@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydantic import TypeAdapter
-from pydantic.json_schema import JsonSchemaMode
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
+from pydantic_core.core_schema import DictSchema
 
 from pickwell.site import DEFAULT_SITE, SITE_NAME_PATTERN
 from pickwell_functions.admin.access import API
@@ -19,6 +20,14 @@ _PARAMETER = re.compile(r"<(\w+)\+?>")
 _SITE_NAME = {"type": "string", "pattern": f"^{SITE_NAME_PATTERN}$", "examples": [DEFAULT_SITE]}
 _REFERENCE = "#/components/schemas/{model}"
 _JSON = "application/json"
+
+
+class _ExactKeys(GenerateJsonSchema):
+    """Pydantic refuses a key that fails its pattern, but its schema does not say so."""
+
+    def dict_schema(self, schema: DictSchema) -> Schema:
+        described = super().dict_schema(schema)
+        return described | {"additionalProperties": False} if "patternProperties" in described else described
 
 
 def _without_null(schema: Schema) -> Schema:
@@ -80,7 +89,7 @@ def openapi_document(routes: Iterable[Route]) -> Schema:
         if route.reply and not isinstance(route.reply, str):
             wanted.append((route.reply, "serialization"))
     adapters = [(kind, mode, TypeAdapter[Any](kind)) for kind, mode in dict.fromkeys(wanted)]
-    schemas, definitions = TypeAdapter.json_schemas(adapters, ref_template=_REFERENCE)
+    schemas, definitions = TypeAdapter.json_schemas(adapters, ref_template=_REFERENCE, schema_generator=_ExactKeys)
     paths: dict[str, Schema] = {}
     for route in described:
         paths.setdefault(_PARAMETER.sub(r"{\1}", route.path), {})[route.method.lower()] = _operation(route, schemas)

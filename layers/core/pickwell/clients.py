@@ -22,7 +22,16 @@ ItemIds = Annotated[list[NewId], Field(max_length=MAX_ITEMS_PER_CLIENT)]
 class ClientWrite(BaseModel):
     """Names the client by `client_id` or by `client_key`. What is left out stays as it is."""
 
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid",
+        strict=True,
+        allow_inf_nan=False,
+        json_schema_extra={
+            "oneOf": [
+                {"required": [name], "properties": {name: {"type": "string"}}} for name in ("client_id", "client_key")
+            ]
+        },
+    )
 
     client_id: NewId | None = None
     client_key: Annotated[str, Field(pattern=f"^{KEY_PATTERN}$")] | None = None
