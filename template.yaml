@@ -21,6 +21,7 @@ Globals:
     LoggingConfig: {LogGroup: !Ref FunctionLogs}
     Environment:
       Variables:
+        PYDANTIC_DISABLE_PLUGINS: __all__ # There are none, and looking for them slows a cold start.
         PICKWELL_STACK: !Ref AWS::StackName
         PICKWELL_BUCKET: !Ref Bucket
         PICKWELL_RECORDS_TABLE: !Ref RecordsTable

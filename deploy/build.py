@@ -4,6 +4,7 @@ import compileall
 import gzip
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -26,7 +27,25 @@ PARTS = {
     "RankFunction": ([_HANDLERS, _TRAINING], _FILE_LIBRARIES),
     "TrainFunction": ([_HANDLERS, _TRAINING], ["implicit", "numpy", "scipy", "threadpoolctl"]),
 }
-SERVICES = {"batch", "dynamodb", "firehose", "lambda", "s3", "secretsmanager"}
+# Every AWS call that a function makes. The build keeps botocore's description of no other.
+OPERATIONS = {
+    "batch": ["DescribeJobQueues", "ListJobs", "SubmitJob"],
+    "dynamodb": ["BatchGetItem", "BatchWriteItem", "GetItem", "PutItem", "Query", "UpdateItem"],
+    "firehose": ["PutRecord"],
+    "lambda": ["Invoke"],
+    "s3": ["DeleteObjects", "GetObject", "ListObjectVersions", "ListObjectsV2", "PutObject"],
+    "secretsmanager": ["GetSecretValue"],
+}
+_POWERTOOLS_INDEXES = {
+    "event_handler": {"api_gateway": "APIGatewayHttpResolver, Response"},
+    "utilities/data_classes": {
+        "alb_event": "ALBEvent",
+        "api_gateway_proxy_event": "APIGatewayProxyEvent, APIGatewayProxyEventV2",
+        "bedrock_agent_event": "BedrockAgentEvent",
+        "lambda_function_url_event": "LambdaFunctionUrlEvent",
+        "vpc_lattice": "VPCLatticeEvent, VPCLatticeEventV2",
+    },
+}
 
 # Lambda allows a function and its layers 250 MiB together, unzipped.
 _LAYER_MIB = 45
@@ -65,18 +84,36 @@ def _without_documentation(node: dict[str, Any]) -> dict[str, Any]:
     return node | {"documentation": ""} if isinstance(node.get("documentation"), str) else node
 
 
+def _keep_only(operations: list[str], service: dict[str, Any]) -> None:
+    """Leave these operations, and the shapes that they lead to."""
+    service["operations"] = {name: found for name, found in service["operations"].items() if name in operations}
+    shapes: dict[str, Any] = {}
+    while wanted := set(re.findall(r'"shape": "(\w+)"', json.dumps([service["operations"], shapes]))) - shapes.keys():
+        shapes |= {name: service["shapes"][name] for name in sorted(wanted)}
+    service["shapes"] = shapes
+
+
 def _trim_botocore(data: Path) -> None:
-    """Every cold start parses these descriptions of AWS, so keep just the services in use, without their manuals."""
-    for service in [folder for folder in data.iterdir() if folder.is_dir() and folder.name not in SERVICES]:
+    """Every cold start parses these descriptions of AWS, so keep just the calls in use, without their manuals."""
+    for service in [folder for folder in data.iterdir() if folder.is_dir() and folder.name not in OPERATIONS]:
         shutil.rmtree(service)
     for packed in list(data.rglob("*.json.gz")):
         content = json.loads(gzip.decompress(packed.read_bytes()), object_hook=_without_documentation)
+        if packed.name == "service-2.json.gz":
+            _keep_only(OPERATIONS[packed.parents[1].name], content)
         packed.with_suffix("").write_text(json.dumps(content, separators=(",", ":")))
         packed.unlink()
     endpoints = json.loads((data / "endpoints.json").read_bytes())
     for partition in endpoints["partitions"]:
-        partition["services"] = {name: found for name, found in partition["services"].items() if name in SERVICES}
+        partition["services"] = {name: found for name, found in partition["services"].items() if name in OPERATIONS}
     (data / "endpoints.json").write_text(json.dumps(endpoints))
+
+
+def _trim_powertools(package: Path) -> None:
+    """These two indexes import every kind of event that Lambda has, and asyncio. Leave what an HTTP API needs."""
+    for index, sources in _POWERTOOLS_INDEXES.items():
+        lines = [f"from .{module} import {names}\n" for module, names in sources.items()]
+        (package / index / "__init__.py").write_text("".join(lines))
 
 
 def check_size(part: str, target: Path) -> str:
@@ -95,6 +132,7 @@ def build(part: str, artifacts: Path, architecture: str) -> None:
     _install(part, target, architecture)
     if part == LAYER:
         _trim_botocore(target / "botocore/data")
+        _trim_powertools(target / "aws_lambda_powertools")
     # Zipping changes file times, and Lambda's disk is read-only: bytecode that checked its source would never be used.
     unchecked = PycInvalidationMode.UNCHECKED_HASH
     if not compileall.compile_dir(target, ddir=home, quiet=1, workers=0, invalidation_mode=unchecked):

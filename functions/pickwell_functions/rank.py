@@ -39,8 +39,8 @@ def _check_before_ranking(runtime: Runtime, site: Site) -> str | None:
 
 
 def _measure_ages(runtime: Runtime, site: Site) -> None:
-    for kind, metric in (("models", "model_age"), ("rankings", "rankings_age")):
-        if releases := Versions(site, kind).pointer.disposable().read().releases:
+    for metric, versions in (("model_age", Versions(site, "models")), ("rankings_age", Versions(site, "rankings"))):
+        if releases := versions.pointer.disposable().read().releases:
             runtime.measure(metric, time.time() - max(release.as_of for release in releases), MetricUnit.Seconds)
 
 

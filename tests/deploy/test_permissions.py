@@ -7,6 +7,7 @@ from unittest.mock import patch
 
 import pytest
 
+from deploy.build import OPERATIONS
 from pickwell.storage.ports import Swap
 from pickwell.tracking import visitors
 from pickwell.tracking.manifest import files_prefix
@@ -100,7 +101,7 @@ def outgrow_lambda(cloud):
 
 
 @pytest.fixture(scope="module")
-def needed():
+def calls():
     with mock_cloud() as cloud, patch.object(training, "_VERSIONS_KEPT", 1):
         site, token = small_site(cloud.store), cloud.make_admin_secret()
         key = site.keys().derive("c1")
@@ -118,8 +119,17 @@ def needed():
         damage_the_archive(cloud, site)
         look_at_everything(cloud, admin, token)
         outgrow_lambda(cloud)
-    calls = cloud.calls
+    return cloud.calls
+
+
+@pytest.fixture(scope="module")
+def needed(calls):
     return {name: {need for call in calls if call.function == name for need in needs(call)} for name in FUNCTIONS}
+
+
+def test_the_build_keeps_the_description_of_just_the_calls_that_are_made(calls):
+    kept = {(service, operation) for service, operations in OPERATIONS.items() for operation in operations}
+    assert {(call.service, call.operation) for call in calls} == kept
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)

@@ -1,7 +1,6 @@
 """What the templates promise, read from the templates themselves."""
 
 import copy
-import importlib.util
 import json
 import os
 import re
@@ -14,6 +13,7 @@ import pytest
 from samtranslator.parser.parser import Parser
 from samtranslator.translator.translator import Translator
 
+from deploy import build
 from pickwell_functions import recommend, track
 from pickwell_functions.admin.main import handler as admin
 from pickwell_training.events.ingest import KEPT_DAYS
@@ -109,8 +109,6 @@ def test_the_image_holds_every_folder_of_the_wheel():
 
 
 def test_a_build_that_lambda_would_refuse_for_its_size_fails(tmp_path):
-    spec = importlib.util.spec_from_file_location("build", ROOT / "deploy/build.py")
-    spec.loader.exec_module(build := importlib.util.module_from_spec(spec))
     (tmp_path / "library").touch()
     os.truncate(tmp_path / "library", 210 * 2**20)
     with pytest.raises(SystemExit, match="TrainFunction takes 210 MiB"):
