@@ -17,8 +17,8 @@ def trial(crowd, visits, per_run, *, preset="default", labelled=False):
 @pytest.mark.parametrize("name", ["fewer-clicks", "uneven-appeal", "first-hit"])
 def test_default_beats_the_thesis_and_improves_with_traffic(name):
     crowd = replace(CROWDS[name], items=60, attributes=2, members=0.25)
-    *_, scores, clicks = trial(crowd, 1200, 200)
-    *_, thesis_scores, thesis_clicks = trial(crowd, 1200, 200, preset="thesis")
+    *_, scores, clicks = trial(crowd, 2000, 250)
+    *_, thesis_scores, thesis_clicks = trial(crowd, 2000, 250, preset="thesis")
     assert scores[-1] >= max(thesis_scores[-1], scores[1])
     assert clicks > thesis_clicks
 

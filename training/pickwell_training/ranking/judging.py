@@ -12,7 +12,7 @@ from pickwell.settings.ranking import RankingSettings
 from pickwell_training.ranking.evidence import Evidence
 from pickwell_training.ranking.learning import Learned, learn
 from pickwell_training.ranking.mixture import Reals
-from pickwell_training.ranking.positions import UNPLACED, describe_curve
+from pickwell_training.ranking.positions import BANDS, UNPLACED, describe_curve, mean_depth
 
 JOINS_ABOVE = 0.4  # Under a half, since members that are missed outnumber those admitted wrongly.
 LEAVES_BELOW = 0.02
@@ -29,6 +29,7 @@ def judge(
     """The manifest and arrays of a version. `removed` marks the pairs whose label an editor took off."""
     weights = np.array(list(settings.weights.values()))
     learned = learn(evidence, weights)
+    depth = mean_depth(np.bincount(evidence.showings.band, evidence.showings.impressions, BANDS), learned.rates.curve)
     kept = _worth_publishing(evidence, learned, removed)
     evidence, learned, removed = evidence.subset(kept), learned.subset(kept), removed[kept]
     reward, trials = _reward_and_trials(evidence, learned, weights)
@@ -60,6 +61,7 @@ def judge(
         attributes=list(catalogue.attributes),
         actions=list(settings.weights),
         position_curve=describe_curve(learned.rates.curve),
+        depth=depth,
         notes=_what_is_lacking(evidence, learned),
     )
     return manifest.model_dump(mode="json"), arrays

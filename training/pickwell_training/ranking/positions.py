@@ -13,6 +13,7 @@ _EXPONENTS = np.linspace(0, 2.5, 251)
 _POWER_LAWS = np.exp(-np.outer(_EXPONENTS, _LOG_POSITION))
 _EXPONENT_PENALTY = (_EXPONENTS - 0.5) ** 2 / (2 * 0.4**2)
 _CLICKS_TO_LEAVE_THE_LAW = 100
+_USUAL_DEPTH = 8
 
 
 def fit_curve(
@@ -34,6 +35,12 @@ def fit_curve(
     placed = _POWER_LAWS[best] * (clicks + _CLICKS_TO_LEAVE_THE_LAW) / (by_law + _CLICKS_TO_LEAVE_THE_LAW)
     curve[:UNPLACED] = placed / np.average(placed, weights=impressions)
     return curve
+
+
+def mean_depth(impressions: NDArray[np.number], curve: NDArray[np.float64]) -> float:
+    """The mean position of attention, from each band's impressions. With few, it is that of an ordinary page."""
+    attention = (impressions * curve)[:UNPLACED]
+    return float((attention @ np.exp(_LOG_POSITION) + _USUAL_DEPTH * 100) / (attention.sum() + 100))
 
 
 def describe_curve(curve: NDArray[np.float64]) -> dict[str, float]:

@@ -14,7 +14,7 @@ from pickwell.ranking.wilson import wilson_lift
 from pickwell.selection import Pick, Selection, best
 
 _LEADING_SLOTS = 3
-_SCREEN = 25
+_SCREEN, _SCREEN_PER_DEPTH = 25, 3.2
 
 
 def fill_page(
@@ -41,16 +41,19 @@ def fill_page(
     explored = explorers.take(wanted)
     picks = leaders.take(limit - len(explored))
     pinned = sum(pick.source == "pinned" for pick in picks)
+    screen = min(limit, _SCREEN_PER_DEPTH * lineup.rankings.manifest.depth if lineup.rankings else _SCREEN)
     for nth, pick in enumerate(explored):
-        picks.insert(max(_slot((nth + phase) / share, limit), pinned + nth, _LEADING_SLOTS + nth), pick)
+        picks.insert(max(_slot((nth + phase) / share, screen), pinned + nth, _LEADING_SLOTS + nth), pick)
     if cursor.policy == "thesis":
         picks[pinned:] = rng.sample(picks[pinned:], len(picks) - pinned)
     return picks, leaders.remaining > 0 or (not curated and explorers.has_more())
 
 
-def _slot(evenly: float, limit: int) -> int:
-    """Moves an evenly spaced slot down its screen, where exploring displaces weaker members and so costs less."""
-    screen = min(limit, _SCREEN)
+def _slot(evenly: float, screen: float) -> int:
+    """Moves an evenly spaced slot down its screen, where exploring displaces weaker members and so costs less.
+
+    A screen is about as far as this site's visitors look, so that exploring is seen however early they stop.
+    """
     screens, part = divmod(evenly / screen, 1)
     return int(screen * (screens + math.sqrt(part)))
 

@@ -23,6 +23,8 @@ class RankingsManifest(BaseModel):
     actions: list[str]
     position_curve: dict[str, float]
     """Attention by band of positions, the first being 1."""
+    depth: float
+    """The mean position of visitors' attention."""
     notes: list[str]
     """What the log lacks, in words for the site's owner."""
 
