@@ -7,6 +7,7 @@ import orjson
 
 from pickwell.arrays import pack_arrays, unpack_arrays
 from pickwell.documents import check_format
+from pickwell.errors import DamagedError
 from pickwell.settings.training import TrainingSettings
 from pickwell.site import Site
 from pickwell_training.fitting.locale import DELTA, noisy_table, scorer_arrays
@@ -15,6 +16,7 @@ from pickwell_training.fitting.training_set import NotEnoughDataError, TrainingS
 from pickwell_training.privacy_ledger import Ledger, LocaleRelease, ledger_of
 
 _FORMAT = 1
+_ABANDONED_AFTER_SECONDS = 3600
 
 
 def released_table(site: Site, settings: TrainingSettings, now: float, data: TrainingSet) -> ScorerArrays:
@@ -28,7 +30,10 @@ def released_table(site: Site, settings: TrainingSettings, now: float, data: Tra
     blob = site.store.blobs.get(_table_key(site, release))
     if blob is None:
         raise NotEnoughDataError("the last table is missing, and the privacy ledger does not yet allow another")
-    stored = unpack_arrays("the locale table", blob.data)
+    try:
+        stored = unpack_arrays("the locale table", blob.data)
+    except DamagedError as error:
+        raise NotEnoughDataError(f"{error}, and the privacy ledger does not yet allow another") from error
     check_format("the locale table", int(stored["format"]), _FORMAT)
     columns = np.array([data.encoder.item_index.get(item, -1) for item in orjson.loads(stored["item_ids"].tobytes())])
     counts = np.zeros((len(release.locales), len(data.items)), np.int32)
@@ -50,8 +55,15 @@ def _release(site: Site, settings: TrainingSettings, now: float, data: TrainingS
         lambda current: Ledger(releases=[*current.releases, mine]) if current.allows(settings, now) else current
     )
     unused = ledger.releases[-2:-1] if mine in ledger.releases else [mine]
-    site.store.blobs.delete([_table_key(site, release) for release in unused])
+    site.store.blobs.delete({*(_table_key(site, release) for release in unused), *_abandoned_tables(site, ledger, now)})
     return ledger
+
+
+def _abandoned_tables(site: Site, ledger: Ledger, now: float) -> list[str]:
+    """Those that a killed run left. A young one may be about to enter the ledger."""
+    in_use = {ledger_of(site).key, *(_table_key(site, release) for release in ledger.releases[-1:])}
+    stored = site.store.blobs.list(site.path("privacy/"))
+    return [blob.key for blob in stored if blob.key not in in_use and blob.modified < now - _ABANDONED_AFTER_SECONDS]
 
 
 def _table_key(site: Site, release: LocaleRelease) -> str:

@@ -16,6 +16,7 @@ from pickwell.storage.ports import Swap
 _FORMAT = 1
 _PAGE = 10_000
 _BUSY_SECONDS = 30
+_VACUUM_SECONDS = 86_400
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS records (space TEXT, key TEXT, value BLOB NOT NULL, expires REAL NOT NULL,
@@ -128,5 +129,8 @@ class SqliteRecords:
         with self._transaction() as db:
             db.execute("DELETE FROM records WHERE expires < 1e18 AND expires <= ?", (time.time(),))
             db.execute("DELETE FROM totals WHERE expires <= ?", (time.time(),))
+        # Even with secure_delete, SQLite leaves stray copies of the rows that it has moved between pages.
+        if self.swap("sqlite", Swap("vacuumed", None, b"1"), time.time() + _VACUUM_SECONDS):
+            self._query("VACUUM")
         # Deleted values linger in the write-ahead log until it is emptied.
         self._query("PRAGMA wal_checkpoint(TRUNCATE)")
