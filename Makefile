@@ -1,21 +1,27 @@
 # Each target sets up what it needs, from Python 3.11 or newer.
 PYTHON ?= python3
 BIN := .venv/bin
+RUNS := .venv/.runs
 READY := .venv/.installed
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint requirements.txt --editable
 # Bytecode saves a second on every command.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo install test lint bench requirements
 
-demo: $(READY)
+demo: $(RUNS)
 	$(BIN)/pickwell demo
 
-install: $(READY)
+install: $(RUNS)
 
-$(READY): pyproject.toml requirements.txt
+$(RUNS): pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint requirements.txt uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.txt --editable '.[dev]'
+	$(INSTALL) .
+	touch $@
+
+$(READY): $(RUNS)
+	$(INSTALL) '.[dev]'
 	touch $@
 
 lint: $(READY)
