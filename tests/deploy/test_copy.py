@@ -15,7 +15,7 @@ from pickwell.versions import Versions
 from pickwell_functions import track
 from pickwell_training.copying.site import copy_site
 from pickwell_training.events.archive import open_archive
-from pickwell_training.privacy_ledger import Ledger, LocaleRelease, ledger_of
+from pickwell_training.models.privacy_ledger import Ledger, LocaleRelease, ledger_of
 from pickwell_training.rank import rank
 from pickwell_training.train import train
 from tests.calls import call, pickwell

@@ -18,7 +18,7 @@ from pickwell_training.evaluation.lists import FOLDS, Answers, Questions, served
 from pickwell_training.evaluation.report import outline
 from pickwell_training.evaluation.results import evaluation_document
 from pickwell_training.fitting.masking import Query
-from pickwell_training.privacy_ledger import ledger_of
+from pickwell_training.models.privacy_ledger import ledger_of
 from pickwell_training.reports.outline import as_html
 from tests.calls import call, pickwell
 

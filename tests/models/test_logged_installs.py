@@ -3,11 +3,11 @@ import numpy as np
 from pickwell.scoring.model import Client
 from pickwell.settings.training import TrainingSettings
 from pickwell.tracking.feedback import LoggedLists
-from pickwell_training import logged_installs
 from pickwell_training.fitting.ensemble import plan_for
 from pickwell_training.fitting.summary import summarise, tickets_of
 from pickwell_training.fitting.trials import ShownList
 from pickwell_training.fitting.validation import hold_out
+from pickwell_training.models import logged_installs
 from pickwell_training.train import train
 from tests.models.simulated import CATALOGUE, LOCALES, SHELF, clients, stock
 

@@ -12,14 +12,14 @@ from pickwell.catalogue import Item
 from pickwell.scoring.locale import Locale
 from pickwell.scoring.model import Client
 from pickwell.settings.training import TrainingSettings
-from pickwell_training import locale_release
 from pickwell_training.fitting import locale
 from pickwell_training.fitting.ensemble import fit_model, plan_for
 from pickwell_training.fitting.features import choose_features
 from pickwell_training.fitting.summary import summarise
 from pickwell_training.fitting.training_set import NotEnoughDataError, TrainingSet
-from pickwell_training.locale_release import released_table
-from pickwell_training.privacy_ledger import ledger_of
+from pickwell_training.models import locale_release
+from pickwell_training.models.locale_release import released_table
+from pickwell_training.models.privacy_ledger import ledger_of
 from tests.models.simulated import CATALOGUE, best, clients
 
 DAY = 86_400

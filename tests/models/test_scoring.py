@@ -104,7 +104,7 @@ def test_a_table_multiplies_as_its_matrix_does(shape):
 
 
 @pytest.mark.parametrize(
-    "module", ["pickwell.scoring.model", "pickwell_training.privacy_ledger", "pickwell_training.model_versions"]
+    "module", ["pickwell.scoring.model", "pickwell_training.models.privacy_ledger", "pickwell_training.models.versions"]
 )
 def test_serving_and_listing_load_no_scipy(module):
     code = f"import sys, {module}; sys.exit('scipy' in sys.modules)"

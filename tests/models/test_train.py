@@ -9,8 +9,8 @@ from pickwell.scoring.model import Client, Model
 from pickwell.versions import Versions
 from pickwell_training import train as training
 from pickwell_training.fitting.check import RejectedModelError
-from pickwell_training.model_versions import list_models
-from pickwell_training.privacy_ledger import ledger_of
+from pickwell_training.models.privacy_ledger import ledger_of
+from pickwell_training.models.versions import list_models
 from pickwell_training.train import train
 from tests.calls import pickwell
 from tests.models.simulated import best, clients, stock, tastes

@@ -14,8 +14,8 @@ from pickwell.versions import Versions
 from pickwell_training.fitting.check import check
 from pickwell_training.fitting.ensemble import Fitted, fit_summary, plan_for
 from pickwell_training.fitting.summary import Plan, Summary, summarise_all
-from pickwell_training.locale_release import released_table
-from pickwell_training.logged_installs import shown_lists
+from pickwell_training.models.locale_release import released_table
+from pickwell_training.models.logged_installs import shown_lists
 
 _VERSIONS_KEPT = 10
 _LONGEST_KEPT_SECONDS = 35 * 86_400  # An old model may hold a donor who has since been forgotten.

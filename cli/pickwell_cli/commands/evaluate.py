@@ -24,7 +24,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Measure recommendations on held-out clients, and rankings against editors' labels."""
-    from pickwell_cli.reports import deliver
+    from pickwell_cli.output.reports import deliver
     from pickwell_training.evaluation.job import evaluate_recommendations
     from pickwell_training.evaluation.whole import WholeEvaluation, whole_outline
     from pickwell_training.ranking import evaluation as ranking

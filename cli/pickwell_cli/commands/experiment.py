@@ -138,7 +138,7 @@ def change_coverage(context: typer.Context, name: Name, share: float) -> None:
 def list_all(context: typer.Context, as_json: AsJson = False) -> None:
     """List the experiments, newest first."""
     from pickwell.experiments.lifecycle import ExperimentList, list_experiments
-    from pickwell_cli.reports import deliver
+    from pickwell_cli.output.reports import deliver
     from pickwell_training.experiments.outline import experiments_outline
 
     experiments = list_experiments(session(context).site())
@@ -154,7 +154,7 @@ def report(
 ) -> None:
     """Show the rates, the differences and the verdict. Look as often as you like."""
     from pickwell.experiments.lifecycle import find_experiment
-    from pickwell_cli.reports import deliver
+    from pickwell_cli.output.reports import deliver
     from pickwell_training.events.ingest import ingest
     from pickwell_training.experiments.outline import outline
     from pickwell_training.experiments.report import experiment_report

@@ -52,7 +52,7 @@ def import_(
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
 ) -> None:
     """Add or update items, attributes, clients, installs or events from a file."""
-    from pickwell_cli.import_display import describe, watched
+    from pickwell_cli.output.imports import describe, watched
     from pickwell_training.files.importing import import_file
 
     options = ImportOptions(

@@ -40,7 +40,7 @@ def recommend(
     """Print recommendations, as the HTTP route gives them."""
     from pickwell import recommend as use_case
     from pickwell.errors import naming_fields
-    from pickwell_cli.batch import answer_batch, as_line
+    from pickwell_cli.output.batch import answer_batch, as_line
 
     live = session(context).live()
     if batch:
@@ -73,7 +73,7 @@ def related(
     from pickwell import related as use_case
     from pickwell.errors import naming_fields
     from pickwell.shelf import current_shelf
-    from pickwell_cli.batch import as_line
+    from pickwell_cli.output.batch import as_line
 
     with naming_fields():
         query = use_case.RelatedQuery(item_id=item_id, limit=limit, locale=locale)

@@ -46,10 +46,10 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Fit, check and publish a model."""
-    from pickwell_cli.reports import deliver
+    from pickwell_cli.output.reports import deliver
     from pickwell_training.experiments.presets import renew_running_presets
     from pickwell_training.lake.rows import summarise_lake
-    from pickwell_training.model_outline import training_outline
+    from pickwell_training.models.outline import training_outline
     from pickwell_training.train import train as train_site
 
     if engine is Engine.spark and lake is None:
@@ -82,9 +82,9 @@ def list_versions(context: typer.Context, as_json: AsJson = False) -> None:
         return
     from pydantic import RootModel
 
-    from pickwell_cli.reports import deliver
-    from pickwell_training.model_outline import versions_outline
-    from pickwell_training.model_versions import list_models
+    from pickwell_cli.output.reports import deliver
+    from pickwell_training.models.outline import versions_outline
+    from pickwell_training.models.versions import list_models
 
     found = list_models(session(context).site())
     deliver(versions_outline(found), RootModel([model._asdict() for model in found]), as_json=as_json, html=None)
@@ -97,9 +97,9 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show a model's validation scores and weights, and what training skipped."""
-    from pickwell_cli.reports import deliver
-    from pickwell_training.model_outline import training_outline
-    from pickwell_training.model_versions import list_models
+    from pickwell_cli.output.reports import deliver
+    from pickwell_training.models.outline import training_outline
+    from pickwell_training.models.versions import list_models
 
     found = [m for m in list_models(session(context).site()) if (m.version == version if version else m.is_current)]
     if not found:

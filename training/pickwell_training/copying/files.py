@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pickwell.errors import ConflictError
 from pickwell.site import Site
-from pickwell_training.privacy_ledger import Ledger, ledger_of
+from pickwell_training.models.privacy_ledger import Ledger, ledger_of
 
 _PASSES = 10
 

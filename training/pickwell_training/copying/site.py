@@ -14,7 +14,7 @@ from pickwell.tracking.manifest import manifest_of
 from pickwell_training.copying.clients import copy_clients, copy_tombstones
 from pickwell_training.copying.files import copy_files, copy_ledger
 from pickwell_training.events.ingest import ingest
-from pickwell_training.privacy_ledger import ledger_of
+from pickwell_training.models.privacy_ledger import ledger_of
 
 _FORMAT = 1
 

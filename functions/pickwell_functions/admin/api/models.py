@@ -10,8 +10,8 @@ from pickwell.versions import Release, Versions
 from pickwell_functions.admin.access import SITE_API
 from pickwell_functions.web import Reply, Request, Routes, json_reply
 from pickwell_training.evaluation.results import Evaluation, evaluation_document
-from pickwell_training.model_versions import list_models
-from pickwell_training.privacy_ledger import LocaleRelease, ledger_of
+from pickwell_training.models.privacy_ledger import LocaleRelease, ledger_of
+from pickwell_training.models.versions import list_models
 
 routes = Routes(SITE_API)
 

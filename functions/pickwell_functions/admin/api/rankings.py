@@ -11,7 +11,7 @@ from pickwell.settings.ranking import ActionName, Weight
 from pickwell.shelf import current_shelf
 from pickwell_functions.admin.access import SITE_API
 from pickwell_functions.web import Reply, Request, Routes, json_reply
-from pickwell_training.attribute_list import FoundAttributes, list_attributes
+from pickwell_training.ranking.attribute_list import FoundAttributes, list_attributes
 from pickwell_training.ranking.preview import Preview, preview_settings
 from pickwell_training.ranking.review import AttributeReview, review_attribute
 

@@ -12,7 +12,7 @@ from pickwell.status import Status, site_status
 from pickwell_functions.admin.access import API
 from pickwell_functions.admin.background import run_once
 from pickwell_functions.web import Reply, Request, Routes, json_reply
-from pickwell_training.overview import Overview, Period, site_overview
+from pickwell_training.reports.overview import Overview, Period, site_overview
 
 routes = Routes(f"{API}/sites")
 

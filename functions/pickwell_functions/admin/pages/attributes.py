@@ -7,7 +7,7 @@ from pickwell_functions.admin.api.rankings import EditorsDecision, OneAttribute
 from pickwell_functions.admin.forms import Form, read_form
 from pickwell_functions.admin.rendering import SITE, redirect, site_page, site_url
 from pickwell_functions.web import Reply, Request, Routes
-from pickwell_training.attribute_list import MOST_SUGGESTIONS, list_attributes
+from pickwell_training.ranking.attribute_list import MOST_SUGGESTIONS, list_attributes
 from pickwell_training.ranking.review import review_attribute
 
 routes = Routes(SITE)

@@ -16,7 +16,7 @@ from pickwell_functions.admin.wording import ACTIONS, POLICIES, named
 from pickwell_functions.web import Reply, Request, Routes
 from pickwell_training.experiments.outline import outline
 from pickwell_training.experiments.report import experiment_report
-from pickwell_training.model_versions import list_models
+from pickwell_training.models.versions import list_models
 
 routes = Routes(SITE)
 

@@ -9,8 +9,8 @@ from pickwell_functions.admin.rendering import SITE, redirect, site_page, site_u
 from pickwell_functions.web import Reply, Request, Routes
 from pickwell_training.evaluation.report import outline
 from pickwell_training.evaluation.results import evaluation_document
-from pickwell_training.model_versions import list_models
-from pickwell_training.privacy_ledger import ledger_of
+from pickwell_training.models.privacy_ledger import ledger_of
+from pickwell_training.models.versions import list_models
 
 routes = Routes(SITE)
 

@@ -13,7 +13,7 @@ from pickwell_functions.admin.forms import read_form
 from pickwell_functions.admin.rendering import SITE, redirect, site_page, site_url
 from pickwell_functions.admin.wording import ACTION_NOUNS, named
 from pickwell_functions.web import Reply, Request, Routes
-from pickwell_training.overview import Overview, Period, site_overview
+from pickwell_training.reports.overview import Overview, Period, site_overview
 from pickwell_training.reports.plots import stacked_bars
 
 routes = Routes(SITE)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from pickwell.scoring.manifest import ENSEMBLE, POPULARITY, TrainingRecord
-from pickwell_training.model_versions import ModelVersion
+from pickwell_training.models.versions import ModelVersion
 from pickwell_training.reports.outline import Report, Section, Table
 
 

@@ -13,7 +13,7 @@ from pickwell.site import Site
 from pickwell_training.fitting.locale import DELTA, noisy_table, scorer_arrays
 from pickwell_training.fitting.tables import ScorerArrays
 from pickwell_training.fitting.training_set import NotEnoughDataError, TrainingSet
-from pickwell_training.privacy_ledger import Ledger, LocaleRelease, ledger_of
+from pickwell_training.models.privacy_ledger import Ledger, LocaleRelease, ledger_of
 
 _FORMAT = 1
 _ABANDONED_AFTER_SECONDS = 3600
