@@ -117,6 +117,13 @@ def test_odd_folder_and_column_names_stay_text(tmp_path):
     assert read_locally(folder, PLAN, Forgotten()).sample.features == [{'a" b; --': "true"}]
 
 
+def test_a_lakes_features_are_spelled_as_profiles_and_requests_spell_them(site, tmp_path):
+    query = """SELECT 'a' AS client_id, ['0-0'] AS items, 'Oslo ' AS "Geo City", 'TRUE' AS isNew, 'de' AS Locale"""
+    summary = summarise_lake(site, partial(read_locally, write_lake(tmp_path / "lake", query)), PLAN)
+    assert summary.sample.features == [{"geo_city": "Oslo", "isnew": "true", "locale": "de"}]
+    assert summary.counts.locale_items == {("de", 0): 1}
+
+
 def test_the_command_trains_from_a_lake(lake, site, home):
     stock(site, [])
     assert json.loads(pickwell(home, "train", "--from", lake, "--json").stdout)["record"]["clients"] == 600

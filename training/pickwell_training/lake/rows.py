@@ -1,13 +1,15 @@
 """The layout of a data lake, whichever engine reads it: Parquet files with one row for each client."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from pickwell.client_keys import ClientKeys
 from pickwell.errors import InvalidInputError
+from pickwell.names import plain_category, plain_name
+from pickwell.scoring.encoding import LOCALE
 from pickwell.site import Site
 from pickwell_training.fitting.summary import ClientRecord, Plan, Summary
 
@@ -45,11 +47,13 @@ def feature_columns(columns: Mapping[str, ColumnKind]) -> list[str]:
 
 def records(rows: Iterable[Sequence[Any]], features: Sequence[str], forgotten: Forgotten) -> Iterator[ClientRecord]:
     """Each row holds a client's ID, their items, and then the features."""
+    # Locales are counted over every client, so that column can't wait to be respelled with the sample's.
+    names = [LOCALE if plain_name(name) == LOCALE else name for name in features]
     for client_id, items, *values in rows:
         if client_id is None:
             raise InvalidInputError(f"--from has a row with no {CLIENT_ID}")
         if items and client_id not in forgotten:
-            yield client_id, items, {n: v for n, v in zip(features, values, strict=True) if v is not None and v == v}
+            yield client_id, items, {n: v for n, v in zip(names, values, strict=True) if v is not None and v == v}
 
 
 def summarise_lake(site: Site, read: Reader, plan: Plan) -> Summary:
@@ -59,4 +63,10 @@ def summarise_lake(site: Site, read: Reader, plan: Plan) -> Summary:
     # A client is sampled by a hash of their ID, so all of a sampled client's rows are side by side.
     if np.any(np.diff(summary.sample.tickets) == 0):
         raise InvalidInputError(f"--from has more than one row for some {CLIENT_ID}; it needs one row for each client")
-    return summary
+    features = [_as_imported(known) for known in summary.sample.features]
+    return summary._replace(sample=replace(summary.sample, features=features))
+
+
+def _as_imported(features: Mapping[str, str | float]) -> dict[str, str | float]:
+    """Profiles and requests are spelled this way, so a model that learned other spellings would never meet them."""
+    return {plain_name(n): plain_category(value) if isinstance(value, str) else value for n, value in features.items()}
