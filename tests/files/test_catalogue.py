@@ -138,3 +138,13 @@ def test_exports_keep_formulas_as_text_and_numbers_as_numbers(site, load):
     (row,) = exported_rows(site, "items")
     assert (row["item_id"], row["title"], row["price"], row["'=note"]) == ("'@a", "'=1+1", "-2", "<script>")
     assert items(site)["@a"].title == "=1+1"
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["Article no.;Item;Price (€);Picture", "Product code;Item;Price (EUR);Photo", "Item No;Item;Price in $;Image"],
+)
+def test_a_shops_sheet_gives_its_article_numbers_prices_and_pictures(site, load, header):
+    load("items", f"{header}\n0017;Mug;4,50;/mug.jpg\n")
+    mug = items(site)["0017"]
+    assert (mug.price, mug.image_url, mug.extra) == (4.5, "/mug.jpg", {"item": "Mug"})

@@ -12,7 +12,10 @@ from pickwell_training.files.problems import shown
 _ROW_NUMBERS = re.compile(r"unnamed_\d+|index_level_\d+")  # What pandas calls its index.
 _MOST_COLUMNS_NAMED = 12
 
-_ITEM_ID = ("product_id", "sku", "item", "addon_id")
+_NUMBERED = (f"{thing}_{word}" for thing in ("article", "item", "product") for word in ("no", "nr", "number", "code"))
+_ITEM_ID = ("product_id", "sku", "article_id", *_NUMBERED, "item", "addon_id")
+_CURRENCIES = "€ $ £ ¥ ₹ eur usd gbp chf sek nok dkk pln czk huf cad aud nzd jpy cny inr brl mxn kr zł"
+_PRICE = tuple(f"price_{word}{currency}" for currency in _CURRENCIES.split() for word in ("", "in_"))
 _CLIENT_ID = ("user_id", "customer_id")
 _TIME = ("timestamp", "datetime", "date", "event_time", "created_at")
 _ACTION = ("event_type", "event")
@@ -78,8 +81,8 @@ _LAYOUTS = {
             "item_id": ("id", "g_id", *_ITEM_ID),
             "title": ("name", "product_name", "item_name"),
             "url": ("link",),
-            "image_url": ("image_link",),
-            "price": (),
+            "image_url": ("image_link", "image", "picture", "photo", "picture_url", "photo_url"),
+            "price": _PRICE,
             "attributes": ("categories", "category", "genres", "tags"),
             "hidden": (),
             "availability": (),
