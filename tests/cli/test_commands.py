@@ -1,4 +1,5 @@
 import json
+import socket
 import subprocess
 import sys
 import urllib.error
@@ -34,6 +35,19 @@ def test_command_batch_handler_and_server_agree(shop, home):
         assert lite["results"] == ids(pickwell(home, "related", "{uuid}", "--limit", 4).stdout)
         assert fetch(f"{url}/v1/sites/default/recommendations", b" " * 2_000_000)[0] == 413
     assert json.loads(pickwell(home, "status").stdout)["lists"] == 4
+
+
+def test_status_names_the_model_without_its_training_record(shop, home):
+    model = json.loads(pickwell(home, "status").stdout)["model"]
+    assert model["version"]
+    assert "summary" not in model
+
+
+def test_serving_on_a_port_in_use_says_how_to_choose_another(home):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = pickwell(home, "serve", "--port", taken.getsockname()[1], check=False)
+    assert done.returncode == 1
+    assert "is in use; choose another with --port" in done.stderr
 
 
 def test_bad_batch_line_keeps_the_answers_in_step(shop, home):

@@ -25,7 +25,7 @@ def demo(
         int | None, typer.Option(min=0, max=65535, help=f"Default: {_USUAL_PORT}, or a free port if that is taken.")
     ] = None,
 ) -> None:
-    """Make a simulated shop in a temporary home of its own, train on it, and serve it with the panel."""
+    """Serve a simulated shop and its panel. It is made and trained in a temporary home of its own."""
     say("Making a simulated shop. Your own data is not touched.")
     from pickwell.admin_token import admin_token
     from pickwell.site import DEFAULT_SITE

@@ -23,7 +23,7 @@ def evaluate(
         typer.Option(help="Evaluate the rankings only, and save the action weights derived from this measure."),
     ] = None,
 ) -> None:
-    """Measure recommendations on held-out clients, and rankings against editors' labels."""
+    """Measure quality. Recommendations are tested on held-out clients, and rankings against editors' labels."""
     from pickwell_cli.output.reports import deliver
     from pickwell_training.evaluation.job import evaluate_recommendations
     from pickwell_training.evaluation.whole import WholeEvaluation, whole_outline

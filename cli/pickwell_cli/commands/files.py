@@ -51,7 +51,7 @@ def import_(
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
 ) -> None:
-    """Add or update items, attributes, clients, installs or events from a file."""
+    """Read a file into the site. It adds or updates items, attributes, clients, installs or events."""
     from pickwell_cli.output.imports import describe, watched
     from pickwell_training.files.importing import import_file
 
@@ -93,7 +93,7 @@ def export(
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write a file that Excel opens as UTF-8.")
     ] = None,
 ) -> None:
-    """Write items, attributes, clients, installs, events or rankings as CSV."""
+    """Write the site's data as CSV."""
     from pickwell_training.files.exporting import export_csv
 
     site = session(context).site()

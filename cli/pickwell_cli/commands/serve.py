@@ -28,7 +28,11 @@ def serve(
 
 @app.command()
 def status(context: typer.Context) -> None:
-    """Show the catalogue's size, what is published, each job's last result, and recent fallbacks and drops."""
+    """Show the site's health.
+
+    That is the catalogue's size, what is published, each job's last result, and recent fallbacks and drops.
+    """
     from pickwell.status import site_status
 
-    print_json(site_status(session(context).live()).model_dump(mode="json"))
+    summaries = {"model": {"summary"}, "rankings": {"summary"}}
+    print_json(site_status(session(context).live()).model_dump(mode="json", exclude=summaries))

@@ -76,7 +76,7 @@ def print_key(context: typer.Context, client_id: Id) -> None:
 
 @client.command()
 def secret(context: typer.Context) -> None:
-    """Print the site's secret, with which your own server can derive client keys."""
+    """Print the site's secret. With it, your own server can derive client keys."""
     typer.echo(session(context).site().registration.read().secret)
 
 
@@ -90,7 +90,7 @@ def show_client(context: typer.Context, client_id: Id) -> None:
 
 @client.command()
 def forget(context: typer.Context, client_id: Id) -> None:
-    """Erase a client for good: no later import or event brings them back. Takes an ID or a key."""
+    """Erase a client for good. No later import or event brings them back. Takes an ID or a key."""
     from pickwell.clients import forget_client
 
     had_profile = forget_client(session(context).site(), client_id).had_profile

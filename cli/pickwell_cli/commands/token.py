@@ -14,7 +14,7 @@ def print_token(
     context: typer.Context,
     rotate: Annotated[bool, typer.Option("--rotate", help="Replace it first, which signs everyone out.")] = False,
 ) -> None:
-    """Print the admin token, for the control panel and the admin API."""
+    """Print the admin token. The control panel and the admin API take it."""
     from pickwell.admin_token import admin_token
 
     chosen = session(context)

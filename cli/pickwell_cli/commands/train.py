@@ -96,7 +96,7 @@ def show(
     version: Annotated[str | None, typer.Argument(help="The served one, if left out.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show a model's validation scores and weights, and what training skipped."""
+    """Show a model's validation scores, weights and skipped scorers."""
     from pickwell_cli.output.reports import deliver
     from pickwell_training.models.outline import training_outline
     from pickwell_training.models.versions import list_models

@@ -1,6 +1,7 @@
 """Runs the gateway on Uvicorn."""
 
 import contextlib
+import errno
 import gc
 import logging
 import os
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import uvicorn
 
+from pickwell.errors import ConflictError
 from pickwell_cli.gateway.app import Gateway, static_pages
 from pickwell_cli.gateway.schedule import start_schedule
 from pickwell_cli.gateway.workers import AdminWorkers
@@ -45,6 +47,16 @@ class _Server(uvicorn.Server):
         self._admin.stop()
 
 
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise ConflictError(f"port {port} is in use; choose another with --port, or any with --port 0") from error
+        raise
+
+
 def serve(
     environ: Mapping[str, str], host: str, port: int, announce: Callable[[str], None], pages: Path | None = None
 ) -> None:
@@ -54,14 +66,12 @@ def serve(
     os.environ.update(environ)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     runtime = current_runtime(visitor_waits=True)
-    is_v6 = ":" in host
-    with socket.create_server(
-        (host, port), family=socket.AF_INET6 if is_v6 else socket.AF_INET, backlog=2048
-    ) as listener:
+    with _listen(host, port) as listener:
         server = _Server(runtime, pages)
         if "PICKWELL_BUCKET" not in environ:
             start_schedule(runtime)
-        announce(f"http://{f'[{host}]' if is_v6 else host}:{listener.getsockname()[1]}")
+        shown_host = f"[{host}]" if listener.family == socket.AF_INET6 else host
+        announce(f"http://{shown_host}:{listener.getsockname()[1]}")
         # What is loaded by now lives for good; the collector need not pause requests to walk it.
         gc.freeze()
         with contextlib.suppress(KeyboardInterrupt):
