@@ -5,6 +5,7 @@ from pydantic import BaseModel
 from pickwell.documents import Document, model_document
 from pickwell.site import Site
 
+_FORMAT = 1
 ALL = "all"
 
 
@@ -71,4 +72,4 @@ class Evaluation(BaseModel):
 
 
 def evaluation_document(site: Site) -> Document[Evaluation]:
-    return model_document(site.store.blobs, site.path("evaluation.json"), 1, Evaluation)
+    return model_document(site.store.blobs, site.path("evaluation.json"), _FORMAT, Evaluation).disposable()
