@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from pickwell.errors import InvalidInputError
+from pickwell_cli.parameters import AsJson, PresetOption
 from pickwell_cli.session import say, session
 
 app = typer.Typer()
@@ -15,8 +16,8 @@ app = typer.Typer()
 def evaluate(
     context: typer.Context,
     only: Annotated[Literal["recommendations", "rankings"] | None, typer.Option(help="Skip the other half.")] = None,
-    preset: Annotated[Literal["default", "paper"] | None, typer.Option(help="Instead of the site's own.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
+    preset: PresetOption = None,
+    as_json: AsJson = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write one page, with plots.")] = None,
     apply_weights: Annotated[
         Literal["precision", "recall", "f1"] | None,

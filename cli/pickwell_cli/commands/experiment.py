@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pickwell.errors import InvalidInputError, naming_fields
+from pickwell_cli.parameters import AsJson
 from pickwell_cli.session import say, session
 
 if TYPE_CHECKING:
@@ -17,7 +18,6 @@ experiment = typer.Typer(help="Run randomised trials on live traffic.", no_args_
 app.add_typer(experiment, name="experiment")
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 _ARM = re.compile(r"(?:(?P<name>[^=]+)=)?(?P<policy>[^=@:]+)(?:@(?P<of>[^:]+))?(?::(?P<weight>.+))?")
 _ARM_FORM = "[NAME=]POLICY[:WEIGHT]"

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from pickwell_cli.parameters import AsJson
 from pickwell_cli.session import print_json, say, session
 from pickwell_training.files.options import ExportKind, ImportOptions, Kind
 
@@ -49,7 +50,7 @@ def import_(
         str | None, typer.Option(metavar="NAME", help="Needed unless UTF-8, UTF-16 or Windows-1252.")
     ] = None,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Read a file into the site. It adds or updates items, attributes, clients, installs or events."""
     from pickwell_cli.output.imports import describe, watched

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from pickwell.errors import InvalidInputError
+from pickwell.errors import InvalidInputError, naming_fields
+from pickwell_cli.parameters import Id
 from pickwell_cli.session import session
 
 app = typer.Typer()
@@ -39,7 +40,6 @@ def recommend(
 ) -> None:
     """Print recommendations, as the HTTP route gives them."""
     from pickwell import recommend as use_case
-    from pickwell.errors import naming_fields
     from pickwell_cli.output.batch import answer_batch, as_line
 
     live = session(context).live()
@@ -65,13 +65,12 @@ def recommend(
 @app.command()
 def related(
     context: typer.Context,
-    item_id: Annotated[str, typer.Argument(metavar="ID")],
+    item_id: Id,
     limit: Limit = 10,
     locale: Locale = None,
 ) -> None:
     """Print the items that go with one item."""
     from pickwell import related as use_case
-    from pickwell.errors import naming_fields
     from pickwell.shelf import current_shelf
     from pickwell_cli.output.batch import as_line
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from pickwell.errors import InvalidInputError
+from pickwell_cli.parameters import Id
 from pickwell_cli.session import print_json, say, session
 
 app = typer.Typer()
@@ -14,8 +15,6 @@ item = typer.Typer(help="Hide, show or delete an item.", no_args_is_help=True)
 client = typer.Typer(help="Look up or forget a client.", no_args_is_help=True)
 for _name, _group in (("settings", settings), ("item", item), ("client", client)):
     app.add_typer(_group, name=_name)
-
-Id = Annotated[str, typer.Argument(metavar="ID")]
 
 
 @app.command()

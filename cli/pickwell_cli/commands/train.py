@@ -1,14 +1,14 @@
 """`train` and `models`."""
 
 from contextlib import ExitStack
-from enum import StrEnum
 from functools import partial
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from pickwell.errors import InvalidInputError, NotFoundError
+from pickwell_cli.parameters import AsJson, PresetOption
 from pickwell_cli.session import say, session
 
 if TYPE_CHECKING:
@@ -18,29 +18,18 @@ app = typer.Typer()
 models = typer.Typer()
 app.add_typer(models, name="models")
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
-
-class PresetName(StrEnum):
-    default = "default"
-    paper = "paper"
-
-
-class Engine(StrEnum):
-    local = "local"
-    spark = "spark"
+Engine = Literal["local", "spark"]
 
 
 @app.command()
 def train(
     context: typer.Context,
-    preset: Annotated[
-        PresetName | None, typer.Option(help="Overrides training.preset. paper is TAAR's method.")
-    ] = None,
+    preset: PresetOption = None,
     lake: Annotated[
         str | None, typer.Option("--from", metavar="PARQUET_DIR", help="Learn from these files, not from profiles.")
     ] = None,
-    engine: Annotated[Engine, typer.Option(help="What reads --from.")] = Engine.local,
+    engine: Annotated[Engine, typer.Option(help="What reads --from.")] = "local",
     master: Annotated[str, typer.Option(metavar="URL", help="The Spark master, for --engine spark.")] = "local[*]",
     aside: Annotated[bool, typer.Option("--aside", help="Store the model for an experiment; do not serve it.")] = False,
     as_json: AsJson = False,
@@ -52,19 +41,19 @@ def train(
     from pickwell_training.models.outline import training_outline
     from pickwell_training.train import train as train_site
 
-    if engine is Engine.spark and lake is None:
+    if engine == "spark" and lake is None:
         raise InvalidInputError("--engine spark needs --from")
     site = session(context).site()
     with ExitStack() as cleanup:
         source = None if lake is None else partial(summarise_lake, site, _reader(lake, engine, master, cleanup))
-        report = train_site(site, preset=preset.value if preset else None, progress=say, source=source, aside=aside)
+        report = train_site(site, preset=preset, progress=say, source=source, aside=aside)
     deliver(training_outline(report.outcome(), report.record), report, as_json=as_json, html=None)
     if not aside and lake is None:
         renew_running_presets(site, say)
 
 
 def _reader(lake: str, engine: Engine, master: str, cleanup: ExitStack) -> "Reader":
-    if engine is Engine.local:
+    if engine == "local":
         from pickwell_training.lake.local import read_locally
 
         return partial(read_locally, lake)
