@@ -7,6 +7,7 @@ from functools import partial
 from pydantic import BaseModel
 
 from pickwell.jobs import recorded
+from pickwell.model_deadline import MODEL_DEADLINE_SECONDS
 from pickwell.scoring.manifest import TrainingRecord
 from pickwell.settings.training import Preset
 from pickwell.site import Site
@@ -18,7 +19,6 @@ from pickwell_training.models.locale_release import released_table
 from pickwell_training.models.logged_installs import shown_lists
 
 _VERSIONS_KEPT = 10
-_LONGEST_KEPT_SECONDS = 35 * 86_400  # An old model may hold a donor who has since been forgotten.
 
 
 class TrainingReport(BaseModel):
@@ -56,7 +56,8 @@ def train(
         release = versions.publish(
             fitted.manifest.model_dump(), fitted.arrays, summary=record.model_dump(), as_of=started, aside=aside
         )
-        versions.prune(lambda rank, old: rank < _VERSIONS_KEPT and old.published > started - _LONGEST_KEPT_SECONDS)
+        # An old model may hold a donor who has since been forgotten.
+        versions.prune(lambda rank, old: rank < _VERSIONS_KEPT and old.published > started - MODEL_DEADLINE_SECONDS)
         version = release.version if release else None
         report = TrainingReport(version=version, aside=aside, seconds=time.time() - started, record=record)
         job.message = f"{report.outcome()}; {record.describe()}"

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pickwell.catalogue import Attribute
+from pickwell.durations import DAY_SECONDS
 from pickwell.errors import UnavailableError
 from pickwell.live import LiveSite
 from pickwell.ranking.published import Rankings
@@ -21,7 +22,7 @@ from pickwell.versions import Loaded, Versions
 T = TypeVar("T")
 
 _CACHED_ATTRIBUTES = 256
-_NEW_FOR_SECONDS = 30 * 86_400
+_NEW_FOR_SECONDS = 30 * DAY_SECONDS
 _ESTABLISHED_OWNERS = 10
 
 

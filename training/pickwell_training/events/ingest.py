@@ -8,10 +8,11 @@ from datetime import UTC, date, datetime
 from operator import add
 from pathlib import Path
 
+from pickwell.durations import DAY_SECONDS
 from pickwell.errors import PickwellError
 from pickwell.site import Site, site_names
 from pickwell.storage.ports import INBOX, Blobs, Store
-from pickwell.tracking.visitors import DAY_SECONDS, destroy_old_keys
+from pickwell.tracking.visitors import destroy_old_keys
 from pickwell_training.events.archive import SiteIntake, revise
 from pickwell_training.events.batches import batches
 from pickwell_training.events.counting import EVENT_COLUMNS

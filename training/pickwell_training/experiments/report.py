@@ -11,11 +11,11 @@ from pydantic import BaseModel
 
 from pickwell.counters import KEPT_DAYS, daily_counts
 from pickwell.documents import Document, model_document
+from pickwell.durations import DAY_SECONDS
 from pickwell.experiments.design import Experiment
 from pickwell.experiments.enrolment import LOST, UNENROLLED
 from pickwell.experiments.lifecycle import find_experiment
 from pickwell.site import Site
-from pickwell.tracking.visitors import DAY_SECONDS
 from pickwell_training.experiments.comparisons import Comparison, Rate, compare, every_pair, rate_of
 from pickwell_training.experiments.counting import Cell, Counts, count_units
 from pickwell_training.experiments.statistics import Count, pooled

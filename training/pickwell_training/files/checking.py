@@ -1,7 +1,6 @@
 """Turns a table's text into typed columns, and sets aside the rows that fail."""
 
 from collections.abc import Callable, Container, Iterable, Sequence
-from datetime import UTC, datetime
 from functools import cache
 from itertools import compress
 from typing import Any
@@ -12,7 +11,7 @@ from pickwell_training.files.options import ImportOptions
 from pickwell_training.files.problems import AmbiguousError, BadRowsError, Reject, shown
 from pickwell_training.files.report import ColumnReport, ColumnType
 from pickwell_training.files.table import Cell, Table
-from pickwell_training.files.times import TimeReader
+from pickwell_training.files.times import TimeReader, iso_time
 from pickwell_training.files.values import as_text, join_list, parse_id
 from pickwell_training.files.writing import write_csv
 
@@ -141,7 +140,3 @@ class Checker:
         if self._types[name] == "time" and value is not None:
             return iso_time(value)
         return join_list(value) if isinstance(value, Sequence) and not isinstance(value, str) else as_text(value)
-
-
-def iso_time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat().replace("+00:00", "Z")

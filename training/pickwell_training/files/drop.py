@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from pydantic import BaseModel
 
 from pickwell.documents import Document, model_document
+from pickwell.durations import DAY_SECONDS
 from pickwell.errors import InvalidInputError, TooLargeError
 from pickwell.jobs import recorded
 from pickwell.site import Site
@@ -21,7 +22,7 @@ from pickwell_training.files.source import check_size
 
 _FORMAT = 1
 _RESULTS_KEPT = 200
-_REFUSED_KEPT_SECONDS = 7 * 86_400
+_REFUSED_KEPT_SECONDS = 7 * DAY_SECONDS
 _NOT_DATA = ("_", ".")  # Spark's markers, and files that are still being written.
 
 

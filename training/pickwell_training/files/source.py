@@ -64,6 +64,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(data: bytes, encoding: str | None = None) -> Text:
+    """Takes the first encoding that fits. The library's own favourite can be Windows-1252 for valid UTF-8."""
     allowed = [encoding] if encoding else _ENCODINGS
     matches = from_bytes(data, cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False)
     fitting = [name for match in matches for name in match.could_be_from_charset]

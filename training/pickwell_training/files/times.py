@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache, partial
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from pickwell.durations import DAY_SECONDS
 from pickwell.errors import InvalidInputError
 from pickwell_training.files.numbers import is_missing
 from pickwell_training.files.problems import AmbiguousError, shown
@@ -46,7 +47,7 @@ def _epoch(per_second: int, text: str) -> float:
 def _spreadsheet_days(text: str) -> datetime:
     if not 30_000 <= (days := float(text.replace(",", "."))) < 80_000:
         raise ValueError(text)
-    return datetime(1899, 12, 30) + timedelta(seconds=round(days * 86_400))  # noqa: DTZ001
+    return datetime(1899, 12, 30) + timedelta(seconds=round(days * DAY_SECONDS))  # noqa: DTZ001
 
 
 def _month(text: str) -> int:
@@ -149,3 +150,7 @@ class TimeReader:
                     f"{shown(cell)} has two readings; state --time-format {self.format} or --time-format {rival}"
                 )
         return time
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat().replace("+00:00", "Z")

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from pickwell.counters import Counters
+from pickwell.durations import DAY_SECONDS
 from pickwell.errors import RateLimitedError, UnavailableError
 from pickwell.experiments.assignment import Assigner, Assignment
 from pickwell.experiments.design import MAX_LOCALE_LENGTH, Experiment
@@ -16,7 +17,7 @@ from pickwell.locales import locale_chain
 from pickwell.profiles import Profile
 from pickwell.tracking.allowance import allowance
 from pickwell.tracking.records import EXPOSURE, RecordedEvent, append_record
-from pickwell.tracking.visitors import DAY_SECONDS, Caller, reason_not_to_track, visitor_of
+from pickwell.tracking.visitors import Caller, reason_not_to_track, visitor_of
 from pickwell.viewers import Viewer
 
 # `key` is a client who was answered with no list ID, so that their key alone must tie their outcomes.

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from pickwell.durations import DAY_SECONDS
 from pickwell.live import LiveSite
 from pickwell.site import Site
 from pickwell.storage.ports import Records, Store, Swap
 from pickwell.tracking.addresses import caller_address, network_of
 from pickwell.tracking.bots import is_bot
 
-DAY_SECONDS = 86_400
 _KEYS = "visitor-keys"
 _KEPT_DAYS = 2
 # Should the rank job stop, the store's own expiry still removes a key.

@@ -8,6 +8,7 @@ from typing import Any
 import duckdb
 import numpy as np
 
+from pickwell.durations import DAY_SECONDS
 from pickwell.names import plain_name
 from pickwell.site import Site
 from pickwell.tracking.records import MAX_POSITION
@@ -22,7 +23,6 @@ from pickwell_training.files.report import Changes
 from pickwell_training.files.values import parse_id
 from pickwell_training.files.writing import Sheet
 
-_DAY = 86_400
 _FETCH_ROWS = 10_000
 _OPTIONAL_IDS = ("attribute", "visitor", "list_id", "event_id")
 _ACTIONS_ELSEWHERE = {"click": "select", "purchase": "install"}
@@ -58,7 +58,7 @@ def import_events(site: Site, checker: Checker, progress: Progress) -> Changes:
     checker.parse("action", "text", partial(_parse_action, site.settings().ranking.actions), required=True)
     checker.ids("item_id", required=True)
     checker.times("time", required=True)
-    tomorrow = time.time() + _DAY
+    tomorrow = time.time() + DAY_SECONDS
     checker.reject((row, "time is in the future") for row, when in enumerate(checker["time"]) if (when or 0) > tomorrow)
     checker.parse("position", "number", partial(_parse_position, checker.number_reader("position")))
     for name in _OPTIONAL_IDS:

@@ -9,11 +9,12 @@ from pickwell.errors import InvalidInputError
 from pickwell.limits import MAX_ID_LENGTH, MAX_PROFILE_BYTES
 from pickwell.profiles import Profile
 from pickwell.site import Site
-from pickwell_training.files.checking import Checker, iso_time
+from pickwell_training.files.checking import Checker
 from pickwell_training.files.kinds.profile_edits import client_keys, parse_clients, reject_oversized, update_profiles
 from pickwell_training.files.options import Progress
 from pickwell_training.files.problems import shown
 from pickwell_training.files.report import Changes
+from pickwell_training.files.times import iso_time
 from pickwell_training.files.values import parse_ids
 from pickwell_training.files.writing import Sheet
 
