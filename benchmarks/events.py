@@ -7,9 +7,6 @@ import argparse
 import json
 import os
 import random
-import resource
-import subprocess
-import sys
 import tempfile
 import time
 from contextlib import ExitStack
@@ -19,12 +16,13 @@ from unittest.mock import patch
 
 import orjson
 
+from benchmarks.running import pickwell, print_table
 from pickwell.catalogue import Catalogue, Item
+from pickwell.durations import DAY_SECONDS
 from pickwell.site import Site, create_site
 from pickwell.storage.embedded import open_home
 from pickwell.storage.ports import INBOX
 from pickwell.tracking.records import RECORD_FORMAT
-from pickwell.tracking.visitors import DAY_SECONDS
 from pickwell_cli.gateway.events import gateway_event
 
 ITEMS, ATTRIBUTES, DAYS, NEW_EVENTS = 50_000, 3_000, 30, 10_000
@@ -103,18 +101,13 @@ def time_track(site: Site, traffic: Traffic, *, with_storage: bool) -> float:
     return spent / _BEACONS
 
 
-def time_job(*arguments: str) -> str:
-    """Run Python in a process of its own, so that start-up and peak memory count."""
-    started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{' '.join(arguments)} failed")
-    return _measures(time.perf_counter() - started, usage)
-
-
-def _measures(seconds: float, usage: resource.struct_rusage) -> str:
-    return f"{seconds:.2f} s | {usage.ru_utime + usage.ru_stime:.2f} s | {usage.ru_maxrss / 1024:.0f} MB"
+def time_rank(home: str) -> list[str]:
+    """The whole command, so that start-up and peak memory count."""
+    before = os.times()
+    run = pickwell(home, "rank")
+    after = os.times()
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    return [f"{run.seconds:.2f} s", f"{cpu:.2f} s", f"{run.megabytes:.0f} MB"]
 
 
 def main() -> None:
@@ -129,15 +122,14 @@ def main() -> None:
         span = DAY_SECONDS / _FILES_A_DAY
         for number in range(files):
             traffic.deliver(events // files + (number < events % files), now - 300 - (files - number) * span, span)
-        rank = ("-m", "pickwell_cli", "rank")
-        print(f"{ITEMS:,} items, {ATTRIBUTES:,} attributes, {events:,} simulated events over {DAYS} days\n")
-        print("| Job | Time | CPU | Peak memory |\n|---|---|---|---|")
-        print(f"| `rank`, all events in the inbox | {time_job(*rank)} |", flush=True)
+        rows = [["`rank`, all events in the inbox", *time_rank(home)]]
         traffic.deliver(NEW_EVENTS, now - 300, 300)
-        print(f"| `rank`, {NEW_EVENTS:,} new events | {time_job(*rank)} |", flush=True)
+        rows.append([f"`rank`, {NEW_EVENTS:,} new events", *time_rank(home)])
         for label, with_storage in (("storage aside", False), ("embedded store", True)):
             seconds = time_track(site, traffic, with_storage=with_storage)
-            print(f"| Track handler, {_PAGE} events, {label} | | {seconds * 1000:.3f} ms | |")
+            rows.append([f"Track handler, {_PAGE} events, {label}", "", f"{seconds * 1000:.3f} ms", ""])
+    print(f"{ITEMS:,} items, {ATTRIBUTES:,} attributes, {events:,} simulated events over {DAYS} days\n")
+    print_table(["Job", "Time", "CPU", "Peak memory"], rows)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from functools import partial
 
 import orjson
 
+from benchmarks.running import BROWSER, print_table
 from pickwell.catalogue import Item
 from pickwell.counters import Counters
 from pickwell.experiments.assignment import Assigner
@@ -28,7 +29,7 @@ from pickwell_training.train import train
 
 ITEMS, CLIENTS, UNITS = 171, 2_000, 457_873  # The paper's items and units.
 RATES = {"control": 0.0829, "ensemble": 0.1266, "hybrid": 0.1141}
-CALLER = Caller("10.0.0.1", {"user-agent": "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0"})
+CALLER = Caller("10.0.0.1", BROWSER)
 
 
 def stock(site: Site, rng: random.Random) -> list[str]:
@@ -78,22 +79,24 @@ def main() -> None:
             (recommend, serve_recommendations, paper_design("lists"), [RecommendQuery(client=key) for key in keys]),
             (ranking_page, serve_rankings, pages, [RankingQuery(attribute="a0", client=key) for key in keys]),
         ]
-        print("| CPU for a list | Without the check | None running | Three arms, logged |\n|---|---|---|---|")
+        rows = []
         for plain, serve, design, queries in routes:
             idle = microseconds(partial(plain, live), queries), microseconds(partial(serve, visit), queries)
             traffic = start_experiment(site, design).traffic
             live.refresh()
-            print(f"| {traffic} | {' | '.join(idle)} | {microseconds(partial(serve, visit), queries)} |")
+            rows.append([traffic, *idle, microseconds(partial(serve, visit), queries)])
             stop_experiment(site, design.name)
             live.refresh()
 
+        print_table(["CPU for a list", "Without the check", "None running", "Three arms, logged"], rows)
         simulate_log(site, start_experiment(site, paper_design("paper")), rng)
         ingest(site.store)
-        print(f"\n| Report on {UNITS:,} clients | CPU | Verdict |\n|---|---|---|")
+        rows = []
         for how, max_age in (("Counted", 0), ("From stored counts", 300)):
             started = time.process_time()
             verdict = experiment_report(site, "paper", max_age).verdict
-            print(f"| {how} | {time.process_time() - started:.3f} s | {verdict.headline} |")
+            rows.append([how, f"{time.process_time() - started:.3f} s", verdict.headline])
+        print_table([f"Report on {UNITS:,} clients", "CPU", "Verdict"], rows)
 
 
 if __name__ == "__main__":

@@ -6,14 +6,13 @@ python -m benchmarks.training_scale 1000000 [--items 200] [--engine spark] [--ml
 import argparse
 import json
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import duckdb
 
+from benchmarks.running import pickwell, print_table
 from pickwell.catalogue import Item
 from pickwell.site import DEFAULT_SITE, create_site
 from pickwell.storage.embedded import open_home
@@ -49,24 +48,16 @@ def simulate(lake: Path, home: Path, clients: int, items: int) -> None:
     site.edit_catalogue(lambda catalogue: [catalogue.put(Item(f"item-{n}")) for n in range(items)])
 
 
-def time_pickwell(lake: Path, home: Path, engine: str) -> str:
+def time_pickwell(lake: Path, home: Path, engine: str) -> list[str]:
     """The whole command, from starting Python to a published model."""
-    command = [sys.executable, "-m", "pickwell_cli", "--home", home, "train", "--json", "--from", lake]
-    started = time.perf_counter()
-    with subprocess.Popen([*command, "--engine", engine], stdout=subprocess.PIPE) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - started
-    if status:
-        raise SystemExit("pickwell train failed")
-    scores = json.loads(output)["record"]["validation"]
-    megabytes = usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
-    memory = f"{megabytes:,.0f}" + (" (driver's Python)" if engine == "spark" else "")
+    run = pickwell(home, "train", "--json", "--from", lake, "--engine", engine)
+    scores = json.loads(run.output)["record"]["validation"]
+    memory = f"{run.megabytes:,.0f}" + (" (driver's Python)" if engine == "spark" else "")
     quality = f"{scores['ensemble']['mean']:.3f} (popularity {scores['popularity']['mean']:.3f})"
-    return f"| Pickwell, whole training, {engine} engine | {seconds:.1f} | {memory} | {quality} |"
+    return [f"Pickwell, whole training, {engine} engine", f"{run.seconds:.1f}", memory, quality]
 
 
-def time_mllib(lake: Path) -> str:
+def time_mllib(lake: Path) -> list[str]:
     """The fit alone: Spark has started, and its ratings are in memory."""
     from pyspark.ml.recommendation import ALS
 
@@ -81,7 +72,12 @@ def time_mllib(lake: Path) -> str:
         ratings.count()
         started = time.perf_counter()
         ALS(rank=25, maxIter=20, implicitPrefs=True, seed=0).fit(ratings).itemFactors.count()
-        return f"| Spark MLlib implicit ALS alone (rank 25, 20 iterations) | {time.perf_counter() - started:.1f} | | |"
+        return [
+            "Spark MLlib implicit ALS alone (rank 25, 20 iterations)",
+            f"{time.perf_counter() - started:.1f}",
+            "",
+            "",
+        ]
 
 
 def main() -> None:
@@ -96,7 +92,7 @@ def main() -> None:
         simulate(lake, home, options.clients, options.items)
         rows = [time_pickwell(lake, home, options.engine), *([time_mllib(lake)] if options.mllib else [])]
     print(f"{options.clients:,} simulated clients, {options.items:,} items\n")
-    print("| Job | Seconds | Peak memory, MB | Validation NDCG@10 |", "|---|---:|---:|---:|", *rows, sep="\n")
+    print_table(["Job", "Seconds", "Peak memory, MB", "Validation NDCG@10"], rows)
 
 
 if __name__ == "__main__":
