@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from pickwell.arrays import Arrays
 from pickwell.errors import DamagedError, UnavailableError
 from pickwell.jobs import for_each_site, recorded
+from pickwell.model_deadline import withdraw_overdue_models
 from pickwell.ranking.published import Rankings
 from pickwell.shelf import follow_rankings
 from pickwell.site import Site
@@ -77,6 +78,7 @@ def rank_all(store: Store) -> None:
 def _rank(site: Site, take_in: Callable[[], IngestReport]) -> RankReport:
     started = time.time()
     with recorded(site, "rank") as result:
+        withdraw_overdue_models(site)
         intake = take_in()
         if failure := intake.failures.get(site.name):
             raise UnavailableError(f"new events could not be taken in: {failure}")
