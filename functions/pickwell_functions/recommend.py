@@ -9,12 +9,10 @@ from pickwell.experiments.enrolment import Visit
 from pickwell.experiments.serving import serve_rankings, serve_recommendations
 from pickwell.limits import MAX_ID_LENGTH
 from pickwell.listing import Identifier, Listing
-from pickwell.live import LiveSite
 from pickwell.ranking.page import RankingQuery
 from pickwell.recommend import Promoted, RecommendQuery, RecommendRequest
 from pickwell.related import RelatedQuery, related
 from pickwell.shelf import current_shelf
-from pickwell.site import DEFAULT_SITE
 from pickwell.tracking.visitors import Caller
 from pickwell_functions.web import Api, Reply, Request, json_reply
 
@@ -33,7 +31,7 @@ class TaarQuery(BaseModel):
 
 
 class TaarOptions(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
 
     promoted: Promoted = []
 
@@ -46,20 +44,17 @@ class TaarResults(TypedDict):
     results: list[str]
 
 
-def _visit(request: Request, live: LiveSite) -> Visit:
-    return Visit(live, request.runtime.counters, Caller(request.source_ip, request.headers), time.time())
+def _visit(request: Request) -> Visit:
+    return Visit(request.live, request.runtime.counters, Caller(request.source_ip, request.headers), time.time())
 
 
-def _recommended(request: Request, live: LiveSite, wanted: RecommendQuery, *, shows_list_id: bool = True) -> Listing:
-    return _counted(request, live, serve_recommendations(_visit(request, live), wanted, shows_list_id=shows_list_id))
+def _reply(request: Request, listing: Listing) -> Reply:
+    request.runtime.count_list(request.live.name, listing)
+    return json_reply(listing)
 
 
-def _counted(request: Request, live: LiveSite, listing: Listing) -> Listing:
-    request.runtime.count_list(live.name, listing)
-    return listing
-
-
-def _taar_reply(listing: Listing) -> Reply:
+def _taar_reply(request: Request, listing: Listing) -> Reply:
+    request.runtime.count_list(request.live.name, listing)
     return json_reply(TaarResults(results=[item["item_id"] for item in listing["items"]]))
 
 
@@ -71,25 +66,25 @@ def _taar_id(rest_of_path: str) -> str:
 @handler.route("GET", "/v1/sites/<site>/recommendations", reply=Listing)
 def get_recommendations(request: Request, query: RecommendQuery) -> Reply:
     """Recommendations for a stored client, or for a locale."""
-    return json_reply(_recommended(request, request.live, query))
+    return _reply(request, serve_recommendations(_visit(request), query))
 
 
 @handler.route("POST", "/v1/sites/<site>/recommendations", reply=Listing)
 def post_recommendations(request: Request, body: RecommendRequest) -> Reply:
     """Recommendations for the items and features sent."""
-    return json_reply(_recommended(request, request.live, body))
+    return _reply(request, serve_recommendations(_visit(request), body))
 
 
 @handler.route("GET", "/v1/sites/<site>/related", reply=Listing)
 def get_related(request: Request, query: RelatedQuery) -> Reply:
     """Items that go with one item."""
-    return json_reply(_counted(request, request.live, related(current_shelf(request.live), query)))
+    return _reply(request, related(current_shelf(request.live), query))
 
 
 @handler.route("GET", "/v1/sites/<site>/rankings", reply=Listing)
 def get_rankings(request: Request, query: RankingQuery) -> Reply:
     """A page of an attribute's items, best first."""
-    return json_reply(_counted(request, request.live, serve_rankings(_visit(request, request.live), query)))
+    return _reply(request, serve_rankings(_visit(request), query))
 
 
 @handler.route("GET", "/v1/api/recommendations/<client+>", reply=TaarResults)
@@ -104,15 +99,14 @@ def post_taar(request: Request, client: str, query: TaarQuery, body: TaarBody) -
     wanted = RecommendRequest(
         client=_taar_id(client), locale=query.locale, limit=_TAAR_LIMIT, promoted=body.options.promoted
     )
-    return _taar_reply(_recommended(request, request.runtime.sites[DEFAULT_SITE], wanted, shows_list_id=False))
+    return _taar_reply(request, serve_recommendations(_visit(request), wanted, shows_list_id=False))
 
 
 @handler.route("GET", "/taarlite/api/v1/addon_recommendations/<item_id+>", reply=TaarResults)
 def get_taar_lite(request: Request, item_id: str) -> Reply:
     """TAAR-lite's URL, for the default site."""
-    live = request.runtime.sites[DEFAULT_SITE]
     query = RelatedQuery(item_id=_taar_id(item_id), limit=_TAAR_LITE_LIMIT)
-    return _taar_reply(_counted(request, live, related(current_shelf(live), query)))
+    return _taar_reply(request, related(current_shelf(request.live), query))
 
 
 @handler.route("GET", "/healthz", reply=Health)

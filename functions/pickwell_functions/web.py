@@ -20,6 +20,7 @@ from typing_extensions import TypedDict
 from pickwell.errors import InvalidInputError, NotFoundError, PickwellError, RateLimitedError, TooLargeError
 from pickwell.limits import MAX_BODY_BYTES
 from pickwell.live import LiveSite
+from pickwell.site import DEFAULT_SITE
 from pickwell_functions.runtime import Runtime, current_runtime
 
 Event = dict[str, Any]
@@ -88,10 +89,22 @@ class Request:
     def source_ip(self) -> str:
         return str(self.event["requestContext"]["http"]["sourceIp"])
 
+    @property
+    def is_https(self) -> bool:
+        return self.headers.get("x-forwarded-proto", "").startswith("https")
+
+    @property
+    def path(self) -> str:
+        return str(self.event["rawPath"])
+
+    @property
+    def query_text(self) -> str:
+        return self.event.get("rawQueryString") or ""
+
     @cached_property
     def live(self) -> LiveSite:
-        """The site that the path names."""
-        return self.runtime.sites[self._site_name or ""]
+        """The site that the path names. TAAR's URLs name none, and get the default one."""
+        return self.runtime.sites[self._site_name or DEFAULT_SITE]
 
     def body(self, limit: int = MAX_BODY_BYTES) -> bytes:
         text: str = self.event.get("body") or ""
@@ -102,7 +115,7 @@ class Request:
 
     def query(self, model: type[M]) -> M:
         # The parsed form of the query joins repeats with commas, which IDs may hold too.
-        given = parse_qs(self.event.get("rawQueryString") or "")
+        given = parse_qs(self.query_text)
         fields = model.model_fields
         return model.model_validate(
             {
@@ -156,10 +169,6 @@ class Routes:
 
     def add(self, route: Route) -> None:
         self.routes.append(route)
-
-    def include(self, other: "Routes") -> None:
-        for route in other.routes:
-            self.add(route)
 
 
 class Api(Routes):

@@ -113,19 +113,19 @@ def test_an_emptied_token_file_lets_nobody_in(site, home, token):
     assert sign_in("").status == 503
 
 
-def test_guessing_locks_out_that_address_for_a_while(site, token, clock):
+def test_wrong_tokens_from_one_network_are_throttled_for_a_while(site, clock):
     statuses = [sign_in(f"guess {n}", ip=f"2001:db8::{n}").status for n in range(MOST_FAILURES + 1)]
     assert statuses == [401] * MOST_FAILURES + [429]
-    locked = call(handler, "GET", f"{API}/status", headers={"authorization": f"Bearer {token}"}, ip="2001:db8::ff")
-    assert locked.status == 429
-    assert sign_in(token, ip="192.0.2.1").status == 303
-    clock[0] += int(locked.headers["Retry-After"])
-    assert sign_in(token, ip="2001:db8::1").status == 303
+    throttled = call(handler, "GET", f"{API}/status", headers={"authorization": "Bearer stale"}, ip="2001:db8::ff")
+    assert (throttled.status, sign_in("guess", ip="192.0.2.1").status) == (429, 401)
+    clock[0] += int(throttled.headers["Retry-After"])
+    assert sign_in("guess", ip="2001:db8::1").status == 401
 
 
-def test_a_script_with_a_stale_token_is_throttled_and_does_not_lock_out_the_owner(site, token, clock):
-    assert [Program("stale")("GET", "/status").status for _ in range(2 * MOST_FAILURES)][-1] == 429
-    assert sign_in(token).status == 303
+def test_a_strangers_guesses_from_the_same_address_lock_out_neither_the_owner_nor_their_server(site, api, clock):
+    assert [sign_in(f"guess {n}").status for n in range(2 * MOST_FAILURES)][-1] == 429
+    assert (sign_in(api.token).status, api("GET", "/status").status) == (303, 200)
+    assert Program("another guess")("GET", "/status").status == 429
 
 
 def test_failures_store_neither_the_address_nor_the_guess(site, home):

@@ -3,13 +3,12 @@
 import hmac
 import time
 from functools import lru_cache
-from urllib.parse import urlencode
 
 from pickwell.admin_token import AdminToken, admin_token
 from pickwell.errors import ForbiddenError, RateLimitedError, UnauthorizedError
 from pickwell.tracking.addresses import network_of
 from pickwell_functions.admin.forms import read_form
-from pickwell_functions.admin.rendering import redirect
+from pickwell_functions.admin.rendering import redirect, with_query
 from pickwell_functions.admin.sessions import csrf_token, keyed_hash, resume_session
 from pickwell_functions.runtime import Runtime
 from pickwell_functions.web import Reply, Request, Route
@@ -27,12 +26,12 @@ _TOKEN_MAX_AGE_SECONDS = 10
 
 
 @lru_cache(maxsize=1)
-def token_of(runtime: Runtime) -> AdminToken:
+def _token_of(runtime: Runtime) -> AdminToken:
     return admin_token(runtime.environ)
 
 
 def current_token(request: Request) -> str:
-    return token_of(request.runtime).read(_TOKEN_MAX_AGE_SECONDS)
+    return _token_of(request.runtime).read(_TOKEN_MAX_AGE_SECONDS)
 
 
 def _same(given: str, wanted: str) -> bool:
@@ -42,22 +41,20 @@ def _same(given: str, wanted: str) -> bool:
 def check_token(request: Request, given: str) -> str:
     """Returns the admin token if that is what was given.
 
-    Too many different guesses lock an address out. A script that repeats one stale token is slowed down too, but
-    does not lock out an owner at the same address.
+    The right token always passes. Behind a proxy all callers have one address, so a lock-out would be any stranger's
+    way to stop the shop. It is the token's length that defeats guessing.
     """
     token = current_token(request)
+    # Another process may have rotated it a moment ago.
+    if _same(given, token) or _same(given, token := _token_of(request.runtime).read(max_age=1)):
+        return token
     records, now = request.runtime.store.ephemeral, int(time.time())
     ends = now - now % _FAILURE_WINDOW_SECONDS + _FAILURE_WINDOW_SECONDS
     key = keyed_hash(token, b"failures %d " % ends + network_of(request.source_ip))
-    guesses = records.totals(_FAILURES, [key]).get(key, {})
-    if len(guesses) < MOST_FAILURES:
-        # Another process may have rotated it a moment ago.
-        if _same(given, token) or _same(given, token := token_of(request.runtime).read(max_age=1)):
-            return token
-        records.add(_FAILURES, key, {keyed_hash(token, given.encode(errors="replace"))[:8]: 1}, ends)
-        if sum(guesses.values()) < MOST_FAILURES:
-            raise UnauthorizedError("token: that is not the admin token")
-    raise RateLimitedError(f"token: too many wrong tokens; try again in {ends - now} seconds", ends - now)
+    if records.totals(_FAILURES, [key]).get(key, {}).get("wrong", 0) >= MOST_FAILURES:
+        raise RateLimitedError("token: that is not the admin token, and too many wrong ones were sent", ends - now)
+    records.add(_FAILURES, key, {"wrong": 1}, ends)
+    raise UnauthorizedError("token: that is not the admin token")
 
 
 def _admit_program(request: Request) -> None:
@@ -70,8 +67,7 @@ def _admit_program(request: Request) -> None:
 def _to_sign_in(request: Request, route: Route) -> Reply:
     if route.method != "GET" or route.path == "/admin":
         return redirect(SIGN_IN)
-    query = request.event.get("rawQueryString")
-    return redirect(f"{SIGN_IN}?{urlencode({'next': request.event['rawPath'] + (f'?{query}' if query else '')})}")
+    return redirect(with_query(SIGN_IN, next=f"{request.path}?{request.query_text}".removesuffix("?")))
 
 
 def guard(request: Request, route: Route) -> Reply | None:

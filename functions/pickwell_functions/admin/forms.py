@@ -48,7 +48,7 @@ class Form:
 
     @classmethod
     def from_query(cls, request: Request) -> "Form":
-        return cls(parse_qs(request.event.get("rawQueryString") or "", keep_blank_values=True))
+        return cls(parse_qs(request.query_text, keep_blank_values=True))
 
     def get(self, name: str) -> str:
         return (self.all(name) or [""])[-1]

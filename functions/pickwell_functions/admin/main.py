@@ -16,7 +16,7 @@ from pickwell_functions.web import Api, Reply, Request, error_message, error_rep
 
 
 def _refuse(request: Request, error: PickwellError) -> Reply:
-    if request.event["rawPath"].startswith("/admin"):
+    if request.path.startswith("/admin"):
         return page(
             request, "error.html", Form(status=error.status), cause=error_message(error, trusted=request.trusted)
         )
@@ -29,7 +29,8 @@ def _refuse(request: Request, error: PickwellError) -> Reply:
 handler = Api(public=False, guard=guard, refuse=_refuse)
 for _package in (api, pages):
     for _module in pkgutil.iter_modules(_package.__path__):
-        handler.include(importlib.import_module(f"{_package.__name__}.{_module.name}").routes)
+        for _route in importlib.import_module(f"{_package.__name__}.{_module.name}").routes.routes:
+            handler.add(_route)
 
 
 @cache

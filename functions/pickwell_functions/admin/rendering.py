@@ -13,7 +13,7 @@ from pickwell.stock import safe_url
 from pickwell_functions.admin import wording
 from pickwell_functions.admin.background import is_busy
 from pickwell_functions.admin.forms import UPLOAD_ADVICE, Form
-from pickwell_functions.admin.sessions import csrf_token, is_https
+from pickwell_functions.admin.sessions import csrf_token
 from pickwell_functions.web import Reply, Request
 from pickwell_training.reports.outline import stylesheet
 
@@ -79,7 +79,7 @@ def _templates() -> Environment:
 
 def base_url(request: Request) -> str:
     """Where the browser found us."""
-    return f"{'https' if is_https(request) else 'http'}://{request.headers.get('host', 'localhost')}"
+    return f"{'https' if request.is_https else 'http'}://{request.headers.get('host', 'localhost')}"
 
 
 def page(request: Request, template: str, form: Form | None = None, **values: object) -> Reply:

@@ -24,10 +24,6 @@ def keyed_hash(key: str, message: bytes) -> str:
     return hmac.digest(key.encode(errors="replace"), message, "sha256").hex()
 
 
-def is_https(request: Request) -> bool:
-    return request.headers.get("x-forwarded-proto", "").startswith("https")
-
-
 def _session_id(request: Request) -> str:
     cookies = (cookie.strip().partition("=") for cookie in request.event.get("cookies") or ())
     return next((value for name, _, value in cookies if name == _COOKIE), "")
@@ -42,7 +38,7 @@ def _cookie(request: Request, value: str, seconds: int) -> Cookie:
         _COOKIE,
         value,
         "/admin",
-        secure=is_https(request),
+        secure=request.is_https,
         http_only=True,
         max_age=seconds,
         same_site=SameSite.STRICT_MODE,
