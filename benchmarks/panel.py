@@ -18,9 +18,9 @@ from benchmarks.running import pickwell, print_table
 from pickwell.admin_token import admin_token
 from pickwell.catalogue import Item
 from pickwell.clients import ClientWrite, write_clients
+from pickwell.durations import DAY_SECONDS
 from pickwell.site import create_site
 from pickwell.storage.embedded import open_home
-from pickwell.tracking.visitors import DAY_SECONDS
 from pickwell_cli.gateway.events import gateway_event
 from pickwell_functions.admin.main import handler
 
@@ -115,7 +115,11 @@ def _rows(panel: Panel):
         yield _row(label, writes)
         yield _row("and the page after it", reads)
     preview = {"seen.ranking.half_life_days": "60", "ranking.half_life_days": "5", "intent": "preview"}
-    yield _row("Preview of settings", [panel.timed("/weights", preview) for _ in range(2)])
+    yield _row("Preview of settings", [panel.timed("/weights", preview) for _ in range(_RUNS)])
+    started = time.perf_counter()
+    while "data-watch" in panel.send(f"{_HERE}/weights", preview)["body"]:
+        time.sleep(0.5)
+    yield ["and its background job", f"{time.perf_counter() - started:,.1f} s", "", "", ""]
 
 
 def main() -> None:

@@ -20,7 +20,14 @@ from pickwell.site import Site
 from pickwell_functions.runtime import Runtime
 
 # Importing needs DuckDB, and evaluating needs SciPy; the two don't fit in one function.
-_FUNCTIONS: dict[JobName, str] = {"train": "train", "evaluate": "train", "rank": "rank", "import": "rank"}
+_FUNCTIONS: dict[JobName, str] = {
+    "train": "train",
+    "evaluate": "train",
+    "rank": "rank",
+    "import": "rank",
+    "preview": "rank",
+    "recount": "rank",
+}
 
 
 class JobRequest(BaseModel):

@@ -1,4 +1,4 @@
-"""The rank function: ranks, or imports dropped files, for one site, or for every site when the event names none."""
+"""The rank function: runs the jobs that need DuckDB, for one site, or for every site when the event names none."""
 
 import time
 from functools import partial
@@ -15,8 +15,10 @@ from pickwell.versions import Versions
 from pickwell_functions.dispatch import JobCall, job_call
 from pickwell_functions.runtime import Runtime
 from pickwell_training.events.ingest import ingest
+from pickwell_training.experiments.recounting import recount_outdated
 from pickwell_training.files.drop import dropped_bytes, import_dropped
 from pickwell_training.rank import rank, rank_all
+from pickwell_training.ranking.preview_queue import make_previews
 
 
 def _too_much(what: str, size: int, runtime: Runtime) -> str | None:
@@ -32,6 +34,10 @@ def _too_much_dropped(runtime: Runtime, site: Site) -> str | None:
 
 def _check_before_ranking(runtime: Runtime, site: Site) -> str | None:
     _measure_ages(runtime, site)
+    return _too_many_tallies(runtime, site)
+
+
+def _too_many_tallies(runtime: Runtime, site: Site) -> str | None:
     tallies = sum(
         blob.size for blob in site.store.blobs.list(files_prefix(site)) if blob.key.endswith(".tally.parquet")
     )
@@ -59,9 +65,13 @@ def _take_in_and_hand_on(call: JobCall) -> None:
 
 
 def handler(event: dict[str, Any], context: object) -> None:
-    with job_call(event, context, "rank", "import") as call:
+    with job_call(event, context, "rank", "import", "preview", "recount") as call:
         if call.request.job == "import":
             call.run(import_dropped, _too_much_dropped)
+        elif call.request.job == "preview":
+            call.run(make_previews, _too_many_tallies)
+        elif call.request.job == "recount":
+            call.run(recount_outdated, lambda runtime, site: None)
         elif call.request.site:
             call.run(partial(rank, take_in=not call.request.taken_in), _check_before_ranking)
         elif call.runtime.on_lambda:

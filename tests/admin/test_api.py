@@ -149,7 +149,7 @@ def test_accepting_a_suggestion_makes_it_a_member_at_once(full, api):
 
 
 def test_a_preview_shows_moves_and_saves_nothing(full, api):
-    preview = api("POST", "/settings/preview", {"changes": {"ranking.weights.go_to_store": 0}}).body
+    preview = api("POST", "/settings/preview", {"changes": {"ranking.weights.go_to_store": 0}}).body["preview"]
     risen = {move["item_id"] for move in preview["moves"] if (move["after"] or 99) < (move["before"] or 99)}
     assert risen & {"r0", "r2", "r4", "r6"}
     assert preview["attributes"] == 1
@@ -216,3 +216,9 @@ def test_an_upload_over_the_limit_is_told_what_to_do(site, api):
     answer = api("POST", "/imports", b"a" * (MAX_UPLOAD_BYTES + 1), kind="items")
     assert answer.status == 413
     assert "gzip" in answer.body["error"]["message"]
+
+
+def test_taars_url_takes_only_a_number_as_a_weight(full):
+    bodies = [{"options": {"promoted": [["r0", weight]]}} for weight in (1, 0.5, False, "1")]
+    statuses = [call(recommend.handler, "POST", "/v1/api/recommendations/x/", body).status for body in bodies]
+    assert statuses == [200, 200, 400, 400]

@@ -191,3 +191,17 @@ def test_markup_and_script_urls_stay_inert_even_without_the_security_policy(brow
         expect(page.get_by_role("cell", name=MARKUP)).to_be_visible(timeout=30_000)
         assert_inert()
         assert dialogs == []
+
+
+def test_a_large_sites_preview_arrives_while_the_form_stays_as_typed(page, server):
+    site = create_site(server.site.store, "large")
+    site.edit_catalogue(lambda catalogue: catalogue.put(Item("mug", attributes=tuple(map(str, range(1000))))))
+    sign_in(page, server)
+    page.goto(f"{server.url}/admin/sites/large/weights")
+    weight = page.get_by_role("spinbutton", name="Went on to buy")
+    weight.fill("0.05")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("The result will appear here")).to_be_visible(timeout=30_000)
+    weight.fill("0.25")
+    expect(page.get_by_text("Nothing would move")).to_be_visible(timeout=60_000)
+    expect(weight).to_have_value("0.25")

@@ -63,6 +63,13 @@ def change_things(cloud, admin, key):
         admin("POST", f"{ADMIN}/jobs", {"job": job})
 
 
+def work_for_pages(cloud, admin):
+    with patch("pickwell_functions.admin.previews.is_quick_to_preview", return_value=False):
+        admin("POST", f"{ADMIN}/settings/preview", {"changes": {"ranking.weights.view": 1}})
+    for job in ("preview", "recount"):
+        cloud.invoke("Rank", {"job": job, "site": "default"})
+
+
 def hold_back_events(cloud, site):
     """The rank job holds a broken site's events, and takes them in once it is mended."""
     succeed(cloud, "Track", "POST", f"{SITE}/events", beacon("held"))
@@ -115,6 +122,7 @@ def calls():
         serve_visitors(cloud, key, "second")
         cloud.store.events.append(b"no record")
         assert cloud.fire("Import") + cloud.fire("Rank") == []
+        work_for_pages(cloud, admin)
         hold_back_events(cloud, site)
         damage_the_archive(cloud, site)
         look_at_everything(cloud, admin, token)

@@ -1,6 +1,9 @@
-"""Jobs that an owner starts."""
+"""Jobs that an owner starts, or that a page needs."""
 
 import time
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
 
 from pickwell.errors import ConflictError
 from pickwell.jobs import JobName, JobResult, job_document
@@ -9,6 +12,12 @@ from pickwell_functions.web import Request
 
 # A job that never starts leaves no word. One that dies later is read as failed.
 _LONGEST_QUEUED_SECONDS = 900
+
+
+class JobStart(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    job: Literal["train", "rank", "evaluate"]
 
 
 def is_busy(job: JobResult) -> bool:
@@ -21,5 +30,18 @@ def run_once(request: Request, job: JobName) -> JobResult:
     document = job_document(request.live.site, job)
     if is_busy(document.read()):
         raise ConflictError(f"the {job} job is already under way")
+    start_job(request.runtime, job, request.live.site)
+    return document.read()
+
+
+def catch_up(request: Request, job: JobName, *, since: float) -> JobResult:
+    """See that work which has waited `since` then gets a run. A run that failed meanwhile is not repeated.
+
+    A run that is under way may end without having seen the work, so call this for as long as the work waits.
+    """
+    document = job_document(request.live.site, job)
+    last = document.read()
+    if is_busy(last) or (last.state == "failed" and (last.finished or 0) >= since):
+        return last
     start_job(request.runtime, job, request.live.site)
     return document.read()

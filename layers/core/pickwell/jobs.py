@@ -14,7 +14,9 @@ from pickwell.errors import DamagedError, PickwellError, UnavailableError
 from pickwell.site import Site, site_names
 from pickwell.storage.ports import Store
 
-JobName = Literal["train", "rank", "import", "evaluate"]
+SiteJob = Literal["train", "rank", "import", "evaluate"]
+JobName = Literal[SiteJob, "preview", "recount"]
+"""The last two only work something out for a page, which shows how they go."""
 
 _FORMAT = 1
 _HEARTBEAT_SECONDS = 60
@@ -53,7 +55,7 @@ def job_document(site: Site, job: JobName) -> Document[JobResult]:
 
 
 def job_results(site: Site) -> dict[JobName, JobResult]:
-    return {job: job_document(site, job).read() for job in get_args(JobName)}
+    return {job: job_document(site, job).read() for job in get_args(SiteJob)}
 
 
 def _write_or_log(document: Document[JobResult], result: JobResult) -> None:

@@ -68,20 +68,29 @@ class Report(BaseModel):
     events_expired: bool = False
 
 
-def _counts_document(site: Site, experiment: Experiment) -> Document[Counts]:
+def counts_document(site: Site, experiment: Experiment) -> Document[Counts]:
     key = site.path(f"experiments/{experiment.id}/counts.json")
     return model_document(site.store.blobs, key, _FORMAT, Counts).disposable()
+
+
+def events_expired(site: Site, experiment: Experiment) -> bool:
+    """Once the first exposures have left the archive, counting again would lose units and restart others' windows."""
+    return time.time() - experiment.started > (site.settings().tracking.retention_days - 1) * DAY_SECONDS
 
 
 def experiment_report(site: Site, name: str, max_age: float = 0) -> Report:
     """From the events that the rank job has taken in. Counts made in the last `max_age` seconds are used again."""
     experiment, now = find_experiment(site, name), time.time()
-    stored = _counts_document(site, experiment)
+    stored = counts_document(site, experiment)
     counts = stored.read()
-    # Once the first exposures have left the archive, counting again would lose units and restart others' windows.
-    expired = now - experiment.started > (site.settings().tracking.retention_days - 1) * DAY_SECONDS
+    expired = events_expired(site, experiment)
     if not counts.as_of or (now - counts.as_of >= max_age and not expired):
         stored.write(counts := count_units(site, experiment, now))
+    return report_of(site, experiment, counts)
+
+
+def report_of(site: Site, experiment: Experiment, counts: Counts) -> Report:
+    expired, now = events_expired(site, experiment), time.time()
     days = min(KEPT_DAYS, int((now - experiment.started) // DAY_SECONDS) + 2)
     requests: Counter[str] = sum(map(Counter, daily_counts(site, days).values()), Counter())
 

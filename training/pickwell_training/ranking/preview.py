@@ -1,20 +1,27 @@
 """What would move under other ranking settings. Nothing is saved."""
 
 import heapq
+import time
 from collections.abc import Iterator
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from pickwell.live import LiveSite
 from pickwell.ranking.published import Rankings
 from pickwell.settings.ranking import RankingSettings
-from pickwell.shelf import Shelf, follow_rankings
+from pickwell.shelf import Shelf, current_shelf, follow_rankings
 from pickwell.site import Site
 from pickwell.stock import Stock
+from pickwell.tracking.manifest import manifest_of
 from pickwell.versions import Loaded
 from pickwell_training.events.tallies import open_tallies
 from pickwell_training.ranking.ranker import compute_rankings
 from pickwell_training.ranking.standings import standings
+
+_MOST_MOVES = 50
+# Any one of these alone uses up the time that a page may spend on a preview.
+_QUICK_EVENTS, _QUICK_ROWS, _QUICK_ATTRIBUTES = 400_000, 20_000, 500
 
 
 class Move(BaseModel):
@@ -27,6 +34,7 @@ class Move(BaseModel):
 
 
 class Preview(BaseModel):
+    made: float = Field(default_factory=time.time)
     entered: int = 0
     left: int = 0
     moved: int = 0
@@ -36,12 +44,15 @@ class Preview(BaseModel):
     """Those that visitors would notice most: a change near the top counts for more."""
 
 
-def preview_settings(
-    site: Site, proposed: RankingSettings, *, attribute: str | None = None, limit: int = 50
-) -> Preview:
+def is_quick_to_preview(live: LiveSite) -> bool:
+    shelf, events = current_shelf(live), sum(part.size for part in manifest_of(live.site).read().parts)
+    rows = len(shelf.stock) + (len(shelf.rankings.value.all_pairs.item) if shelf.rankings else 0)
+    return events / _QUICK_EVENTS + rows / _QUICK_ROWS + len(shelf.stock.catalogue.attributes) / _QUICK_ATTRIBUTES <= 1
+
+
+def preview_settings(site: Site, proposed: RankingSettings) -> Preview:
     """Ranks the same tallies under the saved and the proposed settings, so it costs about two rank runs."""
     catalogue, settings, published = site.catalogue.read(), site.settings(), follow_rankings(site)()
-    names = list(catalogue.attributes) if attribute is None else [catalogue.attribute(attribute).attribute]
     stock, shelves = Stock(catalogue), []
     with open_tallies(site) as db:
         for ranking in (settings.ranking, proposed):
@@ -51,7 +62,7 @@ def preview_settings(
     preview = Preview()
 
     def changes() -> Iterator[tuple[float, str, int, int | None, int | None]]:
-        for name in names:
+        for name in catalogue.attributes:
             before, after = (_places(shelf, name) for shelf in shelves)
             preview.attributes += before != after
             preview.entered += len(after.keys() - before.keys())
@@ -63,7 +74,7 @@ def preview_settings(
 
     preview.moves = [
         Move(attribute=name, item_id=stock.items[at].item_id, title=stock.items[at].title, before=old, after=new)
-        for _, name, at, old, new in heapq.nlargest(max(limit, 1), changes(), key=lambda change: change[0])
+        for _, name, at, old, new in heapq.nlargest(_MOST_MOVES, changes(), key=lambda change: change[0])
     ]
     return preview
 

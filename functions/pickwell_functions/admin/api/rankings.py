@@ -10,9 +10,9 @@ from pickwell.settings.editing import SettingsEdit
 from pickwell.settings.ranking import ActionName, Weight
 from pickwell.shelf import current_shelf
 from pickwell_functions.admin.access import SITE_API
+from pickwell_functions.admin.previews import PreviewProgress, ask_for_preview
 from pickwell_functions.web import Reply, Request, Routes, json_reply
 from pickwell_training.ranking.attribute_list import FoundAttributes, list_attributes
-from pickwell_training.ranking.preview import Preview, preview_settings
 from pickwell_training.ranking.review import AttributeReview, review_attribute
 
 routes = Routes(SITE_API)
@@ -66,10 +66,10 @@ def post_decision(request: Request, body: EditorsDecision) -> Reply:
     return json_reply(body)
 
 
-@routes.route("POST", "/settings/preview", reply=Preview)
+@routes.route("POST", "/settings/preview", reply=PreviewProgress)
 def preview(request: Request, body: SettingsEdit) -> Reply:
-    """What would move on category pages if these changes were saved."""
-    return json_reply(preview_settings(request.live.site, body.applied_to(request.live.settings).ranking))
+    """What would move on category pages if these changes were saved. A large site needs asking again."""
+    return json_reply(ask_for_preview(request, body.applied_to(request.live.settings).ranking))
 
 
 @routes.route("POST", "/simulator", reply=SimulatedScore)

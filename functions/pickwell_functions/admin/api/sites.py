@@ -1,6 +1,6 @@
 """Sites, their health, their settings and their jobs."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -10,7 +10,7 @@ from pickwell.settings.site import Settings
 from pickwell.site import SITE_NAME_PATTERN, create_site, site_names
 from pickwell.status import Status, site_status
 from pickwell_functions.admin.access import API
-from pickwell_functions.admin.background import run_once
+from pickwell_functions.admin.background import JobStart, run_once
 from pickwell_functions.web import Reply, Request, Routes, json_reply
 from pickwell_training.reports.overview import Overview, Period, site_overview
 
@@ -25,12 +25,6 @@ class NewSite(BaseModel):
 
 class SiteNames(BaseModel):
     sites: list[str]
-
-
-class JobStart(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    job: Literal["train", "rank", "evaluate"]
 
 
 @routes.route("GET", "", reply=SiteNames)

@@ -1,21 +1,27 @@
 """Creating, watching and stopping experiments."""
 
-import time
 from typing import Literal
 
 from pydantic import BaseModel
 
 from pickwell.experiments.design import ANY_LOCALE, Coverage, Design, paper_design
-from pickwell.experiments.lifecycle import list_experiments, set_coverage, start_experiment, stop_experiment
-from pickwell.jobs import job_document
+from pickwell.experiments.lifecycle import (
+    find_experiment,
+    list_experiments,
+    set_coverage,
+    start_experiment,
+    stop_experiment,
+)
 from pickwell.settings.ranking import IMPRESSION
 from pickwell_functions.admin.api.experiments import OneExperiment
+from pickwell_functions.admin.background import catch_up
 from pickwell_functions.admin.forms import Form, read_form
 from pickwell_functions.admin.rendering import SITE, redirect, site_page, site_url
 from pickwell_functions.admin.wording import ACTIONS, POLICIES, named
 from pickwell_functions.web import Reply, Request, Routes
 from pickwell_training.experiments.outline import outline
-from pickwell_training.experiments.report import experiment_report
+from pickwell_training.experiments.recounting import is_quick_to_count, outdated_since, recount
+from pickwell_training.experiments.report import counts_document, report_of
 from pickwell_training.models.versions import list_models
 
 routes = Routes(SITE)
@@ -91,12 +97,16 @@ def start(request: Request) -> Reply:
 
 @routes.route("GET", "/experiment")
 def show_report(request: Request, query: OneExperiment) -> Reply:
-    site = request.live.site
-    # Only a rank run takes events in, so counts made since the last one are current.
-    last_run = job_document(site, "rank").read()
-    figures = experiment_report(site, query.name, max_age=time.time() - (last_run.finished or last_run.started or 0))
-    form = Form.of({"coverage": f"{figures.experiment.coverage:g}"})
-    return site_page(request, "experiment.html", form, figures=figures, report=outline(figures))
+    site, job = request.live.site, None
+    experiment = find_experiment(site, query.name)
+    if since := outdated_since(site, experiment):
+        if is_quick_to_count(site, experiment):
+            recount(site, experiment)
+        else:
+            job = catch_up(request, "recount", since=since)
+    figures = report_of(site, experiment, counts_document(site, experiment).read())
+    form = Form.of({"coverage": f"{experiment.coverage:g}"})
+    return site_page(request, "experiment.html", form, figures=figures, report=outline(figures), job=job)
 
 
 @routes.route("POST", "/experiment/stop")

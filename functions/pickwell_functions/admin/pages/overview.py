@@ -4,11 +4,10 @@ from contextlib import suppress
 from typing import Literal
 
 from markupsafe import Markup
-from pydantic import BaseModel
 
 from pickwell.errors import ConflictError
 from pickwell.settings.ranking import IMPRESSION
-from pickwell_functions.admin.background import run_once
+from pickwell_functions.admin.background import JobStart, run_once
 from pickwell_functions.admin.forms import read_form
 from pickwell_functions.admin.rendering import SITE, redirect, site_page, site_url
 from pickwell_functions.admin.wording import ACTION_NOUNS, named
@@ -19,8 +18,7 @@ from pickwell_training.reports.plots import stacked_bars
 routes = Routes(SITE)
 
 
-class JobForm(BaseModel):
-    job: Literal["train", "rank", "evaluate"]
+class JobForm(JobStart):
     back: Literal["", "/models", "/evaluation"] = ""
 
 

@@ -3,16 +3,15 @@
 from pickwell.ranking.wilson import MAX_VOTES, VoteScore, score_votes
 from pickwell.settings.ranking import RankingSettings
 from pickwell_functions.admin.forms import Form, read_form
+from pickwell_functions.admin.previews import PreviewProgress, ask_for_preview, preview_progress
 from pickwell_functions.admin.rendering import SITE, redirect, site_page, site_url
 from pickwell_functions.admin.settings_form import Control, all_controls, as_number, filled, read_edit, save
 from pickwell_functions.launch import start_job
 from pickwell_functions.web import Reply, Request, Routes
-from pickwell_training.ranking.preview import Preview, preview_settings
 
 routes = Routes(f"{SITE}/weights")
 
 _WEIGHTS = "ranking.weights"
-_MOVES_SHOWN = 20
 _EXAMPLE_VOTES = {"a.select": "8", "a.go_to_store": "2", "a.deselect": "1"}
 _EXAMPLE_VOTES |= {"b.select": "800", "b.go_to_store": "200", "b.deselect": "100"}
 
@@ -35,10 +34,12 @@ def _simulated(form: Form, ranking: RankingSettings) -> dict[str, VoteScore]:
     return scores
 
 
-def _page(request: Request, form: Form, ranking: RankingSettings | None, preview: Preview | None = None) -> Reply:
+def _page(
+    request: Request, form: Form, ranking: RankingSettings | None, progress: PreviewProgress | None = None
+) -> Reply:
     scores = _simulated(form, ranking) if ranking else {}
     others = [control for control in _controls() if control.key != _WEIGHTS]
-    return site_page(request, "weights.html", form, controls=others, scores=scores, preview=preview)
+    return site_page(request, "weights.html", form, controls=others, scores=scores, progress=progress)
 
 
 @routes.route("GET", "")
@@ -46,7 +47,9 @@ def show(request: Request) -> Reply:
     settings = request.live.settings
     form = filled(settings, _controls())
     form.values |= Form.of(_EXAMPLE_VOTES).values
-    return _page(request, form, settings.ranking)
+    # A page that waits for a preview takes that part alone from here, and so keeps what was typed.
+    ticket = Form.from_query(request).get("preview")
+    return _page(request, form, settings.ranking, preview_progress(request, ticket) if ticket else None)
 
 
 @routes.route("POST", "")
@@ -63,5 +66,5 @@ def try_or_save(request: Request) -> Reply:
     if form.faults:
         return _page(request, form, None)
     ranking = edit.applied_to(live.settings).ranking
-    preview = preview_settings(live.site, ranking, limit=_MOVES_SHOWN) if form.get("intent") == "preview" else None
-    return _page(request, form, ranking, preview)
+    progress = ask_for_preview(request, ranking) if form.get("intent") == "preview" else None
+    return _page(request, form, ranking, progress)

@@ -64,7 +64,7 @@ async function upload(form, intent) {
 }
 
 async function watch(region) {
-  const reply = document.hidden ? null : await fetch(location.href).catch(() => null);
+  const reply = document.hidden ? null : await fetch(region.dataset.source ?? location.href).catch(() => null);
   const fresh = reply?.ok ? (await parsed(reply)).getElementById(region.id) : region;
   if (fresh?.dataset.watch !== region.dataset.watch) {
     if (!fresh || !("inPlace" in region.dataset)) return location.replace(location.pathname + location.search);

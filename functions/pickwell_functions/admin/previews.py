@@ -1,0 +1,37 @@
+"""Previews of ranking settings: made on the spot for a small site, and in the background for a large one."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from pickwell.settings.ranking import RankingSettings
+from pickwell_functions.admin.background import catch_up
+from pickwell_functions.web import Request
+from pickwell_training.ranking.preview import Preview, is_quick_to_preview, preview_settings
+from pickwell_training.ranking.preview_queue import queue_preview, queued_preview, withdraw_preview
+
+
+class PreviewProgress(BaseModel):
+    state: Literal["ready", "working", "failed"] = Field(description="While it is `working`, send the request again.")
+    preview: Preview | None = None
+    failure: str | None = None
+    ticket: str = Field(default="", exclude=True)
+
+
+def ask_for_preview(request: Request, proposed: RankingSettings) -> PreviewProgress:
+    if is_quick_to_preview(request.live):
+        return PreviewProgress(state="ready", preview=preview_settings(request.live.site, proposed))
+    return preview_progress(request, queue_preview(request.live.site, proposed))
+
+
+def preview_progress(request: Request, ticket: str) -> PreviewProgress:
+    site = request.live.site
+    if (queued := queued_preview(site, ticket)) is None:
+        return PreviewProgress(state="failed", failure="it is no longer kept")
+    if queued.preview:
+        return PreviewProgress(state="ready", preview=queued.preview)
+    if (job := catch_up(request, "preview", since=queued.asked)).state == "failed":
+        # The failure is told once, so that asking again tries again.
+        withdraw_preview(site, ticket)
+        return PreviewProgress(state="failed", failure=job.message)
+    return PreviewProgress(state="working", ticket=ticket)
