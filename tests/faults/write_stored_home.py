@@ -1,0 +1,106 @@
+"""Writes a small simulated home in every stored format: `python -m tests.faults.write_stored_home NAME`.
+
+It becomes `stored_homes/NAME.zip`, which every later release must open. Once a format is released, keep its zip,
+and add another under a new name.
+"""
+
+import json
+import logging
+import os
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from pickwell.clients import forget_client
+from pickwell.experiments.design import paper_design
+from pickwell.experiments.lifecycle import start_experiment
+from pickwell.ranking.decisions import decide
+from pickwell.scoring.model import Client, Model
+from pickwell.storage.embedded import open_home
+from pickwell.versions import Versions
+from pickwell_training.evaluation.job import evaluate_recommendations
+from pickwell_training.events.ingest import ingest
+from pickwell_training.experiments.report import experiment_report
+from pickwell_training.files.drop import import_dropped, leave_file
+from pickwell_training.files.options import ImportOptions, Kind
+from pickwell_training.rank import rank
+from pickwell_training.ranking.preview_queue import make_previews, queue_preview
+from pickwell_training.train import train
+from tests.deploy.sites import small_site
+from tests.events.shop import configure, event, post
+from tests.faults.trouble import listed
+
+HOMES = Path(__file__).with_name("stored_homes")
+CLIENTS = 150
+SHOPPERS = 12
+
+
+def scores_by_version(site):
+    models, client = Versions(site, "models"), Client(["r0", "b1"], {"locale": "de", "shirt": "red", "age": 30.0})
+    versions = [release.version for release in models.pointer.read().releases]
+    return {version: models.load(version, Model).score([client]).values[0].tolist() for version in versions}
+
+
+def _go_shopping(site):
+    for number in range(SHOPPERS):
+        key, address = site.keys().derive(f"c{number}"), f"10.0.0.{number}"
+        shown = listed(client=key, limit=3)
+        events = [event("impression", item, None, list_id=shown.body["list_id"]) for item in shown.ids]
+        events += [{**events[0], "action": "install"}, event("go_to_store", "r5", "red", 1)]
+        post(events, client=key, ip=address)
+
+
+def _leave_events_waiting(site):
+    """One held for a site that could not take it in, one in the inbox, and one in the spool."""
+    blobs = site.store.blobs
+    post([event("favorite", "r1", "red")])
+    logging.disable(logging.ERROR)  # The failure is on purpose.
+    registration = blobs.get(site.registration.key).data
+    blobs.put(site.registration.key, b"")
+    ingest(site.store)
+    blobs.put(site.registration.key, registration)
+    logging.disable(logging.NOTSET)
+    post([event("favorite", "r2", "red")])
+    site.store.events.seal()
+    post([event("favorite", "r3", "red")])
+
+
+def _fill(site):
+    configure(site, "training.scorers", None)
+    configure(site, "training.locales", ["de"])
+    site.store.blobs.put("drop/default/items/feed.csv", b"item_id,title,price\nr0,Red r0,9.5\n")
+    import_dropped(site)
+    decide(site, "red", "r6", "pin")
+    decide(site, "red", "r4", "ban")
+    # Enough items to be stored compressed.
+    site.profiles.update([site.keys().derive("big")], lambda _, p: p.replace_items(dict.fromkeys(map(str, range(200)))))
+    forget_client(site, "c149")
+    train(site, preset="paper")
+    train(site)
+    evaluate_recommendations(site, "paper")
+    start_experiment(site, paper_design("trial"))
+    _go_shopping(site)
+    rank(site)
+    experiment_report(site, "trial")
+    queue_preview(site, site.settings().changed("ranking.half_life_days", 5).ranking)
+    make_previews(site)
+    _leave_events_waiting(site)
+    leave_file(site, Kind.INSTALLS, b"who,item_id\nnew,b1\n", ImportOptions(columns={"client_id": "who"}))
+
+
+def main(name):
+    with tempfile.TemporaryDirectory() as folder:
+        home = Path(folder)
+        os.environ |= {"PICKWELL_HOME": folder, "PICKWELL_REFRESH_SECONDS": "0"}
+        site = small_site(open_home(home), count=CLIENTS)
+        _fill(site)
+        (home / "expected.json").write_text(json.dumps({"time": time.time(), "scores": scores_by_version(site)}))
+        for records in (site.store.records, site.store.ephemeral):
+            records.sweep()
+        print(shutil.make_archive(str(HOMES / name), "zip", home))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
