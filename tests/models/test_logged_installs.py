@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 
 from pickwell.scoring.model import Client
@@ -56,6 +58,8 @@ def test_enough_real_installs_move_the_weights(site, monkeypatch):
     people = clients(1500)
     for client in people[:700]:
         client.features["locale"] = LOCALES[rng.integers(4)]
+    # Client keys decide who is held out, so the secret is a seed too.
+    site.registration.update(lambda registration: replace(registration, secret="2" * 64))
     keys = stock(site, people)
     site.update_settings(lambda settings: settings.changed("training.scorers", ["ease", "regression"]))
     before = train(site).record
