@@ -29,6 +29,9 @@ class Item(NamedTuple):
     """When it entered the catalogue; `Catalogue.put` sets it."""
 
 
+_LABELS = Item._fields.index("attributes")
+
+
 class Attribute(NamedTuple):
     attribute: str
     title: str | None = None
@@ -46,6 +49,10 @@ class Catalogue:
     items: dict[str, Item] = field(default_factory=dict)
     attributes: dict[str, Attribute] = field(default_factory=dict)
     _opened: float = field(default_factory=lambda: round(time.time(), 3), compare=False, repr=False)
+
+    def copy(self) -> "Catalogue":
+        """Items and attributes never change in place, so the copy shares them."""
+        return Catalogue(self.items.copy(), self.attributes.copy())
 
     def item(self, item_id: str) -> Item:
         if item_id not in self.items:
@@ -77,8 +84,12 @@ class Catalogue:
 
     @classmethod
     def decode(cls, stored: dict[str, Any]) -> "Catalogue":
+        rows = stored.get("items", ())
+        # In place, since a copy of each row would double the time that a large catalogue takes.
+        for row in rows:
+            row[_LABELS] = tuple(row[_LABELS])
         return cls(
-            {row[0]: Item._make((*row[:5], tuple(row[5]), *row[6:])) for row in stored.get("items", ())},
+            {row[0]: Item._make(row) for row in rows},
             {row[0]: Attribute(row[0], row[1], *map(tuple, row[2:])) for row in stored.get("attributes", ())},
         )
 
@@ -89,7 +100,11 @@ class Catalogue:
         ):
             if count > limit:
                 raise TooLargeError(f"a catalogue holds at most {limit:,} {kind}; this one would hold {count:,}")
+        # orjson takes only plain tuples and dicts, and a slice is the quickest way to the one.
         return {
-            "items": [(*item[:-2], dict(item.extra), item.added) for item in self.items.values()],
+            "items": [
+                item[:] if type(item.extra) is dict else (*item[:-2], dict(item.extra), item.added)
+                for item in self.items.values()
+            ],
             "attributes": [tuple(attribute) for attribute in self.attributes.values()],
         }

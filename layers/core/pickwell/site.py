@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from pickwell.catalogue import CATALOGUE_FORMAT, Catalogue
+from pickwell.catalogue import Catalogue
+from pickwell.catalogue_document import CatalogueDocument
 from pickwell.client_keys import ClientKeys, looks_like_key
 from pickwell.documents import Document
 from pickwell.errors import ConflictError, InvalidInputError, NotFoundError, TooLargeError
@@ -58,9 +59,7 @@ class Site:
         self.registration = Document(
             store.blobs, f"{_REGISTRY}{name}.json", _FORMAT, Registration.decode, Registration.encode
         )
-        self.catalogue = Document(
-            store.blobs, self.path("catalogue.json"), CATALOGUE_FORMAT, Catalogue.decode, Catalogue.encode
-        )
+        self.catalogue = CatalogueDocument(store.blobs, self.path("catalogue.json"))
 
     def path(self, name: str) -> str:
         """The blob key for one of this site's objects."""

@@ -1,7 +1,10 @@
 """The catalogue indexed for serving. An item's position is its place in the editors' order."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
+from itertools import count, repeat
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,13 +36,14 @@ class Stock:
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
         self.items = list(catalogue.items.values())
-        self.position = {item_id: position for position, item_id in enumerate(catalogue.items)}
-        self.visible: Mask = np.array([not item.hidden for item in self.items], dtype=bool)
-        self.added = np.array([item.added for item in self.items])
-        self.labelled: dict[str, list[int]] = {}
+        self.position = dict(zip(catalogue.items, count()))
+        self.visible: Mask = ~np.fromiter(map(attrgetter("hidden"), self.items), dtype=bool)
+        self.added = np.fromiter(map(attrgetter("added"), self.items), dtype=np.float64)
+        labelled = defaultdict(list)
         for position, item in enumerate(self.items):
             for attribute in item.attributes:
-                self.labelled.setdefault(attribute, []).append(position)
+                labelled[attribute].append(position)
+        self.labelled: dict[str, list[int]] = dict(labelled)
         self._cards: dict[int, ListedItem] = {}
 
     def __len__(self) -> int:
@@ -51,7 +55,7 @@ class Stock:
 
     def locate(self, item_ids: Iterable[str]) -> Positions:
         """A position for every item: -1 where the catalogue lacks it."""
-        return np.array([self.position.get(item_id, -1) for item_id in item_ids], dtype=np.intp)
+        return np.fromiter(map(self.position.get, item_ids, repeat(-1)), dtype=np.intp)
 
     def _card(self, position: int) -> ListedItem:
         item = self.items[position]
