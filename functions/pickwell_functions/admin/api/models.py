@@ -5,6 +5,7 @@ import time
 from pydantic import BaseModel, ConfigDict, Field
 
 from pickwell.listing import Identifier
+from pickwell.live import LiveSite
 from pickwell.scoring.manifest import TrainingRecord
 from pickwell.versions import Release, Versions
 from pickwell_functions.admin.access import SITE_API
@@ -40,6 +41,11 @@ class PrivacyBudget(BaseModel):
     yearly_epsilon: float
     releases: list[LocaleRelease]
 
+    @classmethod
+    def of(cls, live: LiveSite) -> "PrivacyBudget":
+        ledger, cap = ledger_of(live.site).read(), live.settings.training.yearly_epsilon
+        return cls(spent=ledger.spent(time.time()), yearly_epsilon=cap, releases=ledger.releases)
+
 
 @routes.route("GET", "/models", reply=Models)
 def get_models(request: Request) -> Reply:
@@ -62,5 +68,4 @@ def get_evaluation(request: Request) -> Reply:
 @routes.route("GET", "/privacy-ledger", reply=PrivacyBudget)
 def get_ledger(request: Request) -> Reply:
     """Every release of the locale table, and what it spent."""
-    ledger, cap = ledger_of(request.live.site).read(), request.live.settings.training.yearly_epsilon
-    return json_reply(PrivacyBudget(spent=ledger.spent(time.time()), yearly_epsilon=cap, releases=ledger.releases))
+    return json_reply(PrivacyBudget.of(request.live))

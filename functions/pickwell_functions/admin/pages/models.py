@@ -1,15 +1,13 @@
 """Model versions, their weights, the evaluation and the privacy ledger."""
 
-import time
-
 from pickwell.jobs import job_document
 from pickwell.versions import Versions
+from pickwell_functions.admin.api.models import PrivacyBudget
 from pickwell_functions.admin.forms import read_form
 from pickwell_functions.admin.rendering import SITE, redirect, site_page, site_url
 from pickwell_functions.web import Reply, Request, Routes
 from pickwell_training.evaluation.report import outline
 from pickwell_training.evaluation.results import evaluation_document
-from pickwell_training.models.privacy_ledger import ledger_of
 from pickwell_training.models.versions import list_models
 
 routes = Routes(SITE)
@@ -18,16 +16,14 @@ routes = Routes(SITE)
 @routes.route("GET", "/models")
 def show(request: Request) -> Reply:
     site = request.live.site
-    models, ledger = list_models(site), ledger_of(site).read()
+    models = list_models(site)
     return site_page(
         request,
         "models.html",
         models=models,
         served=next((model for model in models if model.is_current), None),
         job=job_document(site, "train").read(),
-        ledger=ledger,
-        spent=ledger.spent(time.time()),
-        budget=request.live.settings.training.yearly_epsilon,
+        budget=PrivacyBudget.of(request.live),
     )
 
 
