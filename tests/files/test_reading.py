@@ -99,6 +99,11 @@ def test_a_guess_of_windows_1252_is_reported(load):
     assert "--encoding" in load("items", SAVED_AS["windows-1252"]).notes[0]
 
 
+def test_a_stray_byte_in_utf8_is_named_and_garbles_nothing(load):
+    with pytest.raises(InvalidInputError, match="line 3: this is not UTF-8"):
+        load("items", "item_id,title\na,Théière\n".encode() + b"b,caf\xe9\n")
+
+
 def test_quote_marks_in_an_unquoted_feed_are_text(site, load):
     load("items", 'id\ttitle\na\t"Big" mug\nb\t12" plate\n')
     assert [item.title for item in items(site).values()] == ['"Big" mug', '12" plate']

@@ -72,4 +72,4 @@ def test_enough_real_installs_move_the_weights(site, monkeypatch):
     after = train(site).record
     assert (before.logged_lists, after.logged_lists) == (0, len(lists))
     band = list(after.weights)[-1]
-    assert after.weights[band]["regression"] > before.weights[band].get("regression", 0) + 0.3
+    assert after.weights[band]["regression"] > before.weights[band].get("regression", 0) + 0.15

@@ -1,7 +1,9 @@
 """`import` and `export`."""
 
 import io
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 from typing import Annotated
 
@@ -99,8 +101,13 @@ def export(
 
     site = session(context).site()
     if output:
-        with output.open("w", encoding="utf-8-sig", newline="") as stream:
-            say(f"Wrote {export_csv(site, kind, stream):,} rows to {output}")
+        # Spooled first, so that a failed export leaves an earlier file as it was.
+        with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as spool:
+            rows = export_csv(site, kind, spool)
+            spool.seek(0)
+            with output.open("w", encoding="utf-8-sig", newline="") as stream:
+                shutil.copyfileobj(spool, stream)
+        say(f"Wrote {rows:,} rows to {output}")
         return
     # UTF-8 whatever the locale, so that the export imports as it was.
     stdout = io.TextIOWrapper(sys.stdout.buffer, "utf-8", newline="")

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from pickwell.durations import DAY_SECONDS
 from pickwell.errors import PickwellError, UnavailableError
 from pickwell.jobs import JobName, job_document
 from pickwell.site import Site, site_names
@@ -12,8 +13,7 @@ from pickwell_functions.launch import run_locally
 from pickwell_functions.runtime import Runtime
 
 _TICK_SECONDS = 300
-_DAY_SECONDS = 86_400
-_PERIODS: dict[JobName, int] = {"import": _DAY_SECONDS, "train": 7 * _DAY_SECONDS}
+_PERIODS: dict[JobName, int] = {"import": DAY_SECONDS, "train": 7 * DAY_SECONDS}
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def due_jobs(runtime: Runtime, now: float) -> list[tuple[JobName, str]]:
             except UnavailableError as error:
                 logger.error("%s", error)
                 continue
-            wait = period if last.state == "succeeded" else min(period, _DAY_SECONDS)
+            wait = period if last.state == "succeeded" else min(period, DAY_SECONDS)
             if now >= (last.started or 0) + wait:
                 due.append((job, name))
     return due

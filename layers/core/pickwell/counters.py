@@ -8,12 +8,12 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
+from pickwell.durations import DAY_SECONDS
 from pickwell.errors import UnavailableError
 from pickwell.site import Site
 from pickwell.storage.ports import Records
 
 KEPT_DAYS = 35
-_DAY_SECONDS = 86_400
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class Counters:
         now = time.time()
         try:
             for site, counts in list(self._pending.items()):
-                self._records.add(_space(site), _day(now), counts, now + KEPT_DAYS * _DAY_SECONDS)
+                self._records.add(_space(site), _day(now), counts, now + KEPT_DAYS * DAY_SECONDS)
                 del self._pending[site]
         except UnavailableError as error:
             logger.error("%s", error)
@@ -59,6 +59,6 @@ class Counters:
 
 def daily_counts(site: Site, days: int) -> dict[str, dict[str, int]]:
     """Counts by UTC day, oldest first, up to today."""
-    wanted = [_day(time.time() - age * _DAY_SECONDS) for age in reversed(range(days))]
+    wanted = [_day(time.time() - age * DAY_SECONDS) for age in reversed(range(days))]
     found = site.store.ephemeral.totals(_space(site.name), wanted)
     return {day: found.get(day, {}) for day in wanted}

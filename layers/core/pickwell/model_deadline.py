@@ -2,10 +2,11 @@
 
 import time
 
+from pickwell.durations import DAY_SECONDS
 from pickwell.site import Site
 from pickwell.versions import Versions
 
-MODEL_DEADLINE_SECONDS = 35 * 86_400
+MODEL_DEADLINE_SECONDS = 35 * DAY_SECONDS
 
 
 def withdraw_overdue_models(site: Site) -> None:

@@ -32,6 +32,7 @@ from pickwell_training.evaluation.results import (
     evaluation_document,
 )
 from pickwell_training.fitting.ensemble import Fitted, fit_model
+from pickwell_training.fitting.features import unused_features
 from pickwell_training.fitting.masking import GROUPS
 
 PAPER = "paper preset"
@@ -155,8 +156,9 @@ def _evaluate(stock: Stock, settings: Settings, profiles: Sequence[Profile], pro
     result.groups = _compare(answers, trial.groups())
     result.locales = _compare(headline | {POPULARITY: answers[POPULARITY]}, trial.locales())
     result.densities = _densities(paper)
-    names = sorted({name for client in split.training for name in client.features})
-    if "locale" in names:
+    known, names = [client.features for client in split.training], fitted.manifest.features.names
+    result.skipped |= unused_features(known, fitted.manifest.features)
+    if any("locale" in features for features in known):
         progress("Trying other values of epsilon")
         result.epsilon, result.by_epsilon = settings.training.epsilon, _by_epsilon(trial)
     else:
@@ -164,7 +166,7 @@ def _evaluate(stock: Stock, settings: Settings, profiles: Sequence[Profile], pro
     if names:
         result.features = _feature_worth(trial, names, progress)
     else:
-        result.skipped["features"] = "no client has any"
+        result.skipped["features"] = "the model uses none"
     progress("Splitting by time")
     _add_time_split(result, stock, settings, profiles)
     return result

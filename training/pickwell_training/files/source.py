@@ -71,4 +71,15 @@ def decode(data: bytes, encoding: str | None = None) -> Text:
     if not fitting:
         tried = encoding or "UTF-8, UTF-16 or Windows-1252"
         raise InvalidInputError(f"the file is not text in {tried}; save it as UTF-8, or state its --encoding")
-    return Text(data, fitting[0] if encoding else min(fitting, key=_ENCODINGS.index))
+    text = Text(data, fitting[0] if encoding else min(fitting, key=_ENCODINGS.index))
+    if text.encoding == "cp1252" and not encoding:
+        _refuse_damaged_utf8(data.decode(errors="replace"))
+    return text
+
+
+def _refuse_damaged_utf8(content: str) -> None:
+    """Any bytes are valid Windows-1252, so a few stray ones would garble every accent of a UTF-8 file."""
+    strays = content.count("\ufffd")
+    if len(content) - len(content.encode("ascii", "ignore")) > 2 * strays:
+        line = content.count("\n", 0, content.index("\ufffd")) + 1
+        raise InvalidInputError(f"line {line}: this is not UTF-8, as the rest is; correct it, or state the --encoding")

@@ -12,7 +12,7 @@ from pickwell.scoring.manifest import POPULARITY, Band, ModelManifest, TrainingR
 from pickwell.scoring.model import Client, Model
 from pickwell.settings.training import TrainingSettings
 from pickwell_training.fitting import newcomers, related
-from pickwell_training.fitting.features import choose_features
+from pickwell_training.fitting.features import choose_features, unused_features
 from pickwell_training.fitting.masking import Query
 from pickwell_training.fitting.summary import Plan, Summary, summarise_all
 from pickwell_training.fitting.tables import ScorerArrays
@@ -112,7 +112,7 @@ def fit_summary(
         validation=choice.validation,
         weights=_weights_by_band(bands),
         tuned={name: fit.keywords for name, fit in fits.items() if name not in skipped and fit.keywords},
-        skipped=skipped,
+        skipped=skipped | unused_features(summary.sample.features, features),
     )
     item_ids = [item.item_id for item in data.items]
     manifest = ModelManifest(item_ids=item_ids, features=features, bands=bands, training=record)

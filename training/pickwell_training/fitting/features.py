@@ -32,6 +32,13 @@ def choose_features(clients: Iterable[Mapping[str, str | float]], kinds: Mapping
     )
 
 
+def unused_features(clients: Iterable[Mapping[str, str | float]], chosen: Features) -> dict[str, str]:
+    """Why each feature that was not chosen is left out, for a report."""
+    unused = {name for features in clients for name in features} - set(chosen.names)
+    reason = f"it tells too few clients apart, or is not among the {_MOST_FEATURES} most filled in"
+    return {f"feature {name}": reason for name in sorted(unused)}
+
+
 def _is_continuous(name: str, values: Sequence[str | float], kinds: Mapping[str, str]) -> bool:
     if name == LOCALE:
         return False

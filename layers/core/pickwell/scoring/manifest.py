@@ -24,6 +24,10 @@ class Features(BaseModel):
     categorical: list[Categorical] = []
     continuous: list[Continuous] = []
 
+    @property
+    def names(self) -> list[str]:
+        return [feature.name for kind in (self.categorical, self.continuous) for feature in kind]
+
 
 class Band(BaseModel):
     """The stack for clients of whom at least this much is known."""

@@ -10,13 +10,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from pickwell.durations import DAY_SECONDS
 from pickwell.errors import NewerFormatError, UnavailableError
 from pickwell.storage.ports import Swap
 
 _FORMAT = 1
 _PAGE = 10_000
 _BUSY_SECONDS = 30
-_VACUUM_SECONDS = 86_400
+_VACUUM_SECONDS = DAY_SECONDS
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS records (space TEXT, key TEXT, value BLOB NOT NULL, expires REAL NOT NULL,
