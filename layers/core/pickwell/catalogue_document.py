@@ -1,8 +1,17 @@
 """The stored catalogue. Decoding a large one is most of what an edit costs, so the same bytes are decoded once."""
 
-from pickwell.catalogue import CATALOGUE_FORMAT, Catalogue
+from pickwell.catalogue import CATALOGUE_FORMAT, Catalogue, Item
 from pickwell.documents import Document
 from pickwell.storage.ports import Blob, Blobs
+
+
+def _reusing(old: dict[str, Item], new: dict[str, Item]) -> dict[str, Item]:
+    """`new`, made of the old objects where they are equal.
+
+    Replacing them all at each change scatters them over the heap, until a reload takes twice as long.
+    """
+    items = (kept if (kept := old.get(item_id, item)) == item else item for item_id, item in new.items())
+    return {item.item_id: item for item in items}
 
 
 class CatalogueDocument(Document[Catalogue]):
@@ -16,7 +25,12 @@ class CatalogueDocument(Document[Catalogue]):
         if blob is None:
             return Catalogue()
         last = self._last
-        catalogue = last[1] if last and last[0] == blob.data else super()._parse(blob)
+        if last and last[0] == blob.data:
+            catalogue = last[1]
+        else:
+            catalogue = super()._parse(blob)
+            if last:
+                catalogue.items = _reusing(last[1].items, catalogue.items)
         self._last = blob.data, catalogue
         return catalogue.copy()
 
