@@ -1,4 +1,4 @@
-"""A steady mixed load on `pickwell serve`, on loopback, while `pickwell rank` runs beside it.
+"""A steady mixed load on `pickwell serve`, on loopback, while `pickwell rank` runs beside it again and again.
 
 usage: python -m benchmarks.load [--rate 1500] [--seconds 60]
 
@@ -27,7 +27,7 @@ from pickwell.storage.embedded import open_home
 CLIENTS, CONNECTIONS, VISITORS = 20_000, 64, 50_000
 CATALOGUE = {"items": 1_000, "attributes": 20}
 MIX = {"recommendations": 0.4, "rankings": 0.3, "events": 0.3}
-RANK_PAUSE_SECONDS = 5
+RANK_PAUSE_SECONDS = 0.1
 
 
 class Connection(asyncio.Protocol):
@@ -114,8 +114,8 @@ async def under_load(home, requests, rate):
         for route, seconds in (load.latencies | {"all": np.concatenate(list(load.latencies.values()))}).items()
     ]
     print_table([f"{rate:,} requests a second", "Requests", "Median ms", "p99 ms", "Slowest ms"], rows)
-    print(f"Errors and fallbacks: {load.errors}. Rank runs, in seconds: {', '.join(f'{s:.1f}' for s in rank_seconds)}.")
-    print(f"The server's memory after each, in MB: {', '.join(f'{megabytes:.0f}' for megabytes in memory)}.")
+    print(f"Errors and fallbacks: {load.errors}. Rank ran {len(rank_seconds)} times, for {sum(rank_seconds):.0f} s.")
+    print("The server's memory at each quarter, in MB:", *(f"{part[-1]:.0f}" for part in np.array_split(memory, 4)))
 
 
 def main():
@@ -132,6 +132,7 @@ def main():
         for step in (
             ("import", "events", folder / "events.csv"),
             ("settings", "set", "tracking.trusted_proxies", 1),
+            ("settings", "set", "training.time_budget_seconds", 0),
             ("train",),
             ("rank",),
         ):

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import os
 import pkgutil
 import sys
 from pathlib import Path
@@ -39,6 +40,8 @@ def choose_store(
 
 
 def main() -> None:
+    # Idle BLAS threads spin. On these small matrices they gain nothing, and take whole cores from a server.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Catalogues and imports make millions of small objects and no cycles, so frequent collections only cost time.
     gc.set_threshold(50_000)
     try:

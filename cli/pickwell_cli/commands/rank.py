@@ -1,5 +1,6 @@
 """`rank`, `simulate` and `attribute`."""
 
+import os
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -21,6 +22,8 @@ Id = Annotated[str, typer.Argument(metavar="ID")]
 @app.command()
 def rank(context: typer.Context) -> None:
     """Take in the events received so far, and publish rankings."""
+    # It often runs beside a server, whose visitors come first.
+    os.nice(10)
     from pickwell_training.rank import rank as rank_site
 
     report = rank_site(session(context).site())

@@ -1,13 +1,17 @@
 """The ASGI app that hands each request to the function that API Gateway would."""
 
+import logging
 import mimetypes
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from pickwell.errors import TooLargeError
+from pickwell.errors import PickwellError, TooLargeError, UnavailableError
 from pickwell.limits import MAX_UPLOAD_BYTES
+from pickwell.storage.folder import SpoolSink
+from pickwell.storage.ports import EventSink
+from pickwell_cli.gateway.commits import GroupCommit
 from pickwell_cli.gateway.events import gateway_event, http_parts
 from pickwell_cli.gateway.workers import AdminWorkers
 from pickwell_functions import recommend, track
@@ -20,13 +24,14 @@ _ADMIN = re.compile(r"/admin($|/)|/v1/admin/|/openapi\.json$")
 _TRACK = re.compile(r"/v1/sites/[^/]+/events$|/tracker\.js$")
 # Room for a form's other fields, so that the handler itself can say what to do about a large upload.
 _MAX_REQUEST_BYTES = MAX_UPLOAD_BYTES * 2
+_TOO_LARGE = TooLargeError(f"body: at most {MAX_UPLOAD_BYTES:,} bytes; `pickwell import` takes larger files")
+
+logger = logging.getLogger(__name__)
 
 
-def _too_large() -> Parts:
-    reply = error_reply(
-        TooLargeError(f"body: at most {MAX_UPLOAD_BYTES:,} bytes; `pickwell import` takes larger files")
-    )
-    return http_parts({"statusCode": reply.status_code, "headers": reply.headers, "body": reply.body})
+def _refusal(error: PickwellError, headers: Mapping[str, str]) -> Parts:
+    reply = error_reply(error)
+    return http_parts({"statusCode": reply.status_code, "headers": {**headers, **reply.headers}, "body": reply.body})
 
 
 def static_pages(folder: Path) -> dict[str, Parts]:
@@ -40,8 +45,9 @@ def static_pages(folder: Path) -> dict[str, Parts]:
 
 
 class Gateway:
-    def __init__(self, admin: AdminWorkers, pages: Mapping[str, Parts]) -> None:
+    def __init__(self, admin: AdminWorkers, sink: EventSink, pages: Mapping[str, Parts]) -> None:
         self._admin = admin
+        self._commit = GroupCommit(sink) if isinstance(sink, SpoolSink) else None
         self._pages = {"/": (307, [(b"location", b"/admin"), (b"content-length", b"0")], b""), **pages}
 
     async def __call__(
@@ -55,7 +61,7 @@ class Gateway:
                 return
             body += message["body"]
         status, headers, content = (
-            _too_large() if len(body) > _MAX_REQUEST_BYTES else await self._answer(scope, bytes(body))
+            _refusal(_TOO_LARGE, {}) if len(body) > _MAX_REQUEST_BYTES else await self._answer(scope, bytes(body))
         )
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": content})
@@ -69,4 +75,13 @@ class Gateway:
         event = gateway_event(scope["method"], path, query, headers, body, scope["client"][0])
         if _ADMIN.match(path):
             return http_parts(await self._admin.handle(event))
-        return http_parts((track if _TRACK.match(path) else recommend).handler(event, None))
+        function = track if _TRACK.match(path) else recommend
+        reply = function.handler(event, None)
+        if self._commit and self._commit.has_new_appends():
+            try:
+                await self._commit.durable()
+            except UnavailableError as error:
+                if function is track:
+                    return _refusal(error, reply["headers"])
+                logger.error("an exposure may be lost: %s", error)
+        return http_parts(reply)

@@ -21,7 +21,7 @@ from pickwell_functions.runtime import Runtime, current_runtime
 class _Server(uvicorn.Server):
     def __init__(self, runtime: Runtime, pages: Path | None) -> None:
         self._runtime, self._admin = runtime, AdminWorkers()
-        gateway = Gateway(self._admin, static_pages(pages) if pages else {})
+        gateway = Gateway(self._admin, runtime.store.events, static_pages(pages) if pages else {})
         # Uvicorn's access log would hold addresses and client keys, and it would believe X-Forwarded-For.
         options = uvicorn.Config(
             gateway,

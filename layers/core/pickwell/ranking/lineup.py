@@ -1,5 +1,6 @@
 """A shelf as one version of the rankings numbers it, so that a cursor outlives changes to both."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -38,32 +39,32 @@ class Lineup:
         return cls(shelf, rankings, np.concatenate([ranked, added]), numbers[:-1])
 
 
-class _EarlierVersions:
-    def __init__(self, site: Site) -> None:
-        self._versions = Versions(site, "rankings")
-        self.load = lru_cache(_VERSIONS_HELD)(self._load)
+def _earlier_versions(site: Site) -> Callable[[str], Rankings]:
+    versions = Versions(site, "rankings")
 
-    def _load(self, version: str) -> Rankings:
+    @lru_cache(_VERSIONS_HELD)
+    def load(version: str) -> Rankings:
         # A cursor comes from outside, so only a name that the pointer lists is used to reach storage.
-        if all(release.version != version for release in self._versions.pointer.read().releases):
+        if all(release.version != version for release in versions.pointer.read().releases):
             raise InvalidInputError("cursor: it has expired; start again from the first page")
-        return self._versions.load(version, Rankings)
+        return versions.load(version, Rankings)
+
+    return load
 
 
-class _Lineups:
-    def __init__(self, shelf: Shelf, earlier: _EarlierVersions) -> None:
-        self._shelf, self._earlier = shelf, earlier
-        self.get = lru_cache(_LINEUPS_HELD)(self._build)
-
-    def _build(self, version: str | None, policy: Policy) -> Lineup:
-        current = self._shelf.rankings
+def _lineups(shelf: Shelf, load_earlier: Callable[[str], Rankings]) -> Callable[[str | None, Policy], Lineup]:
+    @lru_cache(_LINEUPS_HELD)
+    def build(version: str | None, policy: Policy) -> Lineup:
+        current = shelf.rankings
         if version is None or policy == "editors":
-            return Lineup.of(self._shelf.with_rankings(None))
-        rankings = current.value if current and current.version == version else self._earlier.load(version)
+            return Lineup.of(shelf.with_rankings(None))
+        rankings = current.value if current and current.version == version else load_earlier(version)
         if current and rankings is current.value and rankings.preset == policy:
-            return Lineup.of(self._shelf)
-        return Lineup.of(self._shelf.with_rankings(Loaded(version, rankings.under(policy))))
+            return Lineup.of(shelf)
+        return Lineup.of(shelf.with_rankings(Loaded(version, rankings.under(policy))))
+
+    return build
 
 
 def lineup_for(live: LiveSite, shelf: Shelf, version: str | None, policy: Policy) -> Lineup:
-    return live.derive(_Lineups, shelf, live.derive(_EarlierVersions, live.site)).get(version, policy)
+    return live.derive(_lineups, shelf, live.derive(_earlier_versions, live.site))(version, policy)

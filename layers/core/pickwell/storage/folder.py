@@ -152,6 +152,9 @@ class SpoolSink:
     def __init__(self, folder: Path, blob_root: Path) -> None:
         self._folder, self._blob_root = folder, blob_root
         self._spool = folder / "events.jsonl"
+        self.appends = 0
+        self.syncs_each_append = True
+        """A server that turns this off must call `sync` before it acknowledges an append."""
 
     def append(self, record: bytes) -> None:
         # The leading newline keeps this record clear of one that a crash cut short.
@@ -160,12 +163,20 @@ class SpoolSink:
             is_new = spool.tell() == 0
             if spool.write(line) != len(line):
                 raise UnavailableError("the disk failed: no space left on device")
-            os.fsync(spool.fileno())
+            self.appends += 1
+            if self.syncs_each_append:
+                os.fsync(spool.fileno())
             if is_new:
                 _sync(self._folder)
+
+    def sync(self) -> None:
+        # A spool that is gone was synced when it was sealed.
+        with disk_failures(), suppress(FileNotFoundError):
+            _sync(self._spool)
 
     def seal(self) -> None:
         with disk_failures(), locked(self._folder), locked(self._blob_root, fcntl.LOCK_SH):
             if self._spool.exists():
                 name = f"{time.strftime('%Y/%m/%d/%H', time.gmtime())}/{time.time_ns()}-{os.urandom(4).hex()}.jsonl"
+                _sync(self._spool)
                 _move_durably(self._spool, self._blob_root / INBOX / name)

@@ -17,6 +17,7 @@ from pickwell.storage.ports import Swap
 _FORMAT = 1
 _PAGE = 10_000
 _BUSY_SECONDS = 30
+_SWEEP_BATCH, _SWEEP_PAUSE_SECONDS = 500, 0.004
 _VACUUM_SECONDS = DAY_SECONDS
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -35,6 +36,7 @@ _REPLACE = """UPDATE records SET value = :new, expires = :expires
     WHERE space = :space AND key = :key AND value = :old AND expires > :now"""
 _ADD = """INSERT INTO totals VALUES (?, ?, ?, ?, ?)
     ON CONFLICT DO UPDATE SET amount = amount + excluded.amount, expires = excluded.expires RETURNING amount"""
+_DROP_TOTAL = "DELETE FROM totals WHERE space = ? AND key = ? AND name = ? AND expires <= ?"
 
 
 class SqliteRecords:
@@ -129,9 +131,16 @@ class SqliteRecords:
     def sweep(self) -> None:
         with self._transaction() as db:
             db.execute("DELETE FROM records WHERE expires < 1e18 AND expires <= ?", (time.time(),))
-            db.execute("DELETE FROM totals WHERE expires <= ?", (time.time(),))
+        # Every beacon writes here, so the lock is held for one small batch at a time.
+        expired = self._query("SELECT space, key, name FROM totals WHERE expires <= ?", now := time.time())
+        for start in range(0, len(expired), _SWEEP_BATCH):
+            with self._transaction() as db:
+                db.executemany(_DROP_TOTAL, [(*row, now) for row in expired[start : start + _SWEEP_BATCH]])
+            time.sleep(_SWEEP_PAUSE_SECONDS)
         # Even with secure_delete, SQLite leaves stray copies of the rows that it has moved between pages.
         if self.swap("sqlite", Swap("vacuumed", None, b"1"), time.time() + _VACUUM_SECONDS):
             self._query("VACUUM")
         # Deleted values linger in the write-ahead log until it is emptied.
+        # The passive pass does the copying, and blocks no writer.
+        self._query("PRAGMA wal_checkpoint(PASSIVE)")
         self._query("PRAGMA wal_checkpoint(TRUNCATE)")
