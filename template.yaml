@@ -22,6 +22,7 @@ Globals:
     Environment:
       Variables:
         PYDANTIC_DISABLE_PLUGINS: __all__ # There are none, and looking for them slows a cold start.
+        OPENBLAS_NUM_THREADS: "1" # The matrices are small, and idle threads spin.
         PICKWELL_STACK: !Ref AWS::StackName
         PICKWELL_BUCKET: !Ref Bucket
         PICKWELL_RECORDS_TABLE: !Ref RecordsTable

@@ -97,7 +97,7 @@ def main():
         os.environ.update(environ)
         _, site = stocked_stack(folder)
         own = resolved(template()["Globals"]["Function"]["Environment"]["Variables"])
-        on_lambda = environ | own | {"AWS_LAMBDA_FUNCTION_NAME": "cold", "OPENBLAS_NUM_THREADS": "1"}
+        on_lambda = environ | own | {"AWS_LAMBDA_FUNCTION_NAME": "cold"}
         cases = scripts(built, site, published_powertools(folder / "published"))
         rounds = [[timed(text, on_lambda) for text in cases.values()] for _ in range(RUNS)]
     medians = [[statistics.median(clock) for clock in zip(*runs, strict=True)] for runs in zip(*rounds, strict=True)]
