@@ -59,7 +59,7 @@ class RecommendQuery(BaseModel):
 class RecommendRequest(RecommendQuery):
     """The items and features sent are never stored."""
 
-    model_config = ConfigDict(extra="forbid", strict=True)
+    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
 
     items: list[Identifier] = Field(default_factory=list, max_length=MAX_ITEMS_PER_CLIENT, description="Owned items.")
     features: dict[Identifier, FeatureValue] = Field(default_factory=dict, max_length=MAX_FEATURES)

@@ -38,7 +38,7 @@ Days = Annotated[float, Field(ge=0, le=36_500)]
 
 
 class Arm(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     name: Name
     policy: Policy
@@ -67,7 +67,7 @@ class Arm(BaseModel):
 
 
 class Design(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     name: Name
     arms: list[Arm] = Field(min_length=2, max_length=_MAX_ARMS, description="The first is the baseline.")
@@ -118,7 +118,7 @@ class Design(BaseModel):
 
 
 class Coverage(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 
     coverage: Share
 

@@ -18,7 +18,7 @@ MAX_EXPERIMENTS = 1_000
 _FORMAT = 1
 
 
-class ExperimentList(BaseModel):
+class ExperimentList(BaseModel, defer_build=True):
     experiments: list[Experiment] = []
     """Newest first."""
 

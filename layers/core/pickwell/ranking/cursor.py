@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 import orjson
-from pydantic import Field, TypeAdapter
+from pydantic import ConfigDict, Field, TypeAdapter
 
 from pickwell.errors import InvalidInputError
 
@@ -38,7 +38,7 @@ class Cursor:
         return base64.urlsafe_b64encode(orjson.dumps((_FORMAT, self))).decode().rstrip("=")
 
 
-_STORED = TypeAdapter(tuple[Literal[1], Cursor])
+_STORED = TypeAdapter(tuple[Literal[1], Cursor], config=ConfigDict(defer_build=True))
 
 
 def checksum(attribute: str) -> int:

@@ -25,7 +25,9 @@ _AT_ONCE = Config(connect_timeout=0.3, read_timeout=0.4, retries={"mode": "stand
 
 def aws_client(service: Any) -> Any:
     """A client for work that no visitor waits on."""
-    return botocore.session.get_session().create_client(service, config=_PATIENT)
+    import boto3
+
+    return boto3.client(service, config=_PATIENT)
 
 
 def open_stack(names: Mapping[str, str], *, visitor_waits: bool) -> Store:
