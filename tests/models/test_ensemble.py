@@ -6,7 +6,7 @@ import pytest
 from pickwell.catalogue import Item
 from pickwell.scoring.model import Client
 from pickwell.settings.training import TrainingSettings
-from pickwell_training.fitting import summary, tuning
+from pickwell_training.fitting import cllr_search, summary, tuning
 from pickwell_training.fitting.check import check
 from pickwell_training.fitting.ensemble import fit_model
 from pickwell_training.fitting.masking import mask
@@ -166,6 +166,14 @@ def test_stacking_calibrates_a_good_scorer_and_drops_noise():
     weights = stack(trials_of(scores, rng.random(chances.shape) < chances / 5))
     assert weights[:, 1].sum() > 0.8
     assert not weights[:, 2].any()
+
+
+def test_the_cllr_search_gives_a_silent_scorer_the_least_weight():
+    rng = np.random.default_rng(0)
+    chances = rng.random((2000, 30))
+    scores = np.stack([rng.random(chances.shape), np.zeros_like(chances), chances * (chances > 0.5)], axis=1)
+    weights = cllr_search.search(trials_of(scores, rng.random(chances.shape) < chances / 5))
+    assert weights[0, 1:] == pytest.approx([0.1, 0.9], abs=1e-3)
 
 
 def test_stacking_gives_no_credit_for_leading_a_shown_list():

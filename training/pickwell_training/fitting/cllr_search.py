@@ -10,6 +10,7 @@ from pickwell_training.fitting.trials import Trials
 
 _STEPS = 10
 _MOST_TRIALS = 3000
+_LEAST_SPOKEN = 0.1
 
 
 def search(trials: Trials) -> Weights:
@@ -32,4 +33,6 @@ def search(trials: Trials) -> Weights:
         confidences /= confidences.sum(axis=1, keepdims=True) + 1e-30
         return calibrated_cllr(confidences[trials.offered], correct)
 
-    return min(grid, key=cost)
+    # A scorer that hardly spoke here could take any weight unpunished, and speak up once it is fitted on everyone.
+    unproven = trials.scores.any(axis=2).mean(axis=0) < _LEAST_SPOKEN
+    return min(grid, key=lambda weights: (round(float(weights[0] @ unproven), 3), cost(weights)))
