@@ -1,5 +1,6 @@
 import asyncio
 import json
+import time
 
 import pytest
 
@@ -42,7 +43,13 @@ def send_beacons(sink, count, on_reply):
 
 def test_no_beacon_is_acknowledged_before_it_is_on_disk(sink, home, monkeypatch):
     synced, replies = [b""], []
-    monkeypatch.setattr(sink, "sync", lambda: synced.append((home / "spool" / "events.jsonl").read_bytes()))
+
+    def slow_sync():
+        covered = (home / "spool" / "events.jsonl").read_bytes()
+        time.sleep(0.01)
+        synced.append(covered)
+
+    monkeypatch.setattr(sink, "sync", slow_sync)
     send_beacons(sink, 40, lambda n, status, _: replies.append((status, b'"id":"%d"' % n in b"".join(synced))))
     assert replies == [(202, True)] * 40
     assert len(synced) < 40

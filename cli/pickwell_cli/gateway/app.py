@@ -76,8 +76,9 @@ class Gateway:
         if _ADMIN.match(path):
             return http_parts(await self._admin.handle(event))
         function = track if _TRACK.match(path) else recommend
+        appends = self._commit.appends if self._commit else 0
         reply = function.handler(event, None)
-        if self._commit and self._commit.has_new_appends():
+        if self._commit and self._commit.appends > appends:
             try:
                 await self._commit.durable()
             except UnavailableError as error:
