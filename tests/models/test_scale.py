@@ -80,7 +80,7 @@ def test_spark_with_two_executors_gives_the_same_statistics(lake, site):
     from pickwell_training.lake.spark import read_on_spark, spark_session
 
     site.profiles.forget(site.keys().derive("client-3"))
-    with spark_session("local[2]") as spark:
+    with spark_session("local-cluster[2,1,1024]") as spark:
         found = read_on_spark(spark, lake, PLAN, Forgotten.at(site))
     assert_same(found, read_locally(lake, PLAN, Forgotten.at(site)))
 
