@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from pickwell.durations import DAY_SECONDS
+
 NOTICES = {
     "saved": "Saved.",
     "ranking": "Saved. Category pages are being sorted again.",
@@ -138,7 +140,7 @@ SETTINGS = {
     "training.locales": "Public locales",
 }
 
-_HOUR, _DAY = 3600, 86_400
+_HOUR = 3600
 _FLAG = re.compile(r"--([a-z-]+)")
 
 
@@ -169,7 +171,9 @@ def ago(moment: float) -> str:
     seconds = time.time() - moment
     if seconds < _HOUR:
         return f"{seconds // 60:.0f} min ago" if seconds >= 60 else "just now"
-    return f"{counted(seconds // _DAY, 'day') if seconds >= _DAY else counted(seconds // _HOUR, 'hour')} ago"
+    if seconds < DAY_SECONDS:
+        return f"{counted(seconds // _HOUR, 'hour')} ago"
+    return f"{counted(seconds // DAY_SECONDS, 'day')} ago"
 
 
 FILTERS: dict[str, Callable[..., Any]] = {

@@ -13,6 +13,7 @@ from pickwell.limits import MAX_FEATURES, MAX_ITEMS_PER_CLIENT
 from pickwell.names import plain_category
 from pickwell.profiles import Profile
 from pickwell.recommend import FeatureValue
+from pickwell.scoring.encoding import as_text
 from pickwell.settings.site import FeatureKind
 from pickwell.site import Site
 
@@ -73,7 +74,7 @@ def _key(keys: ClientKeys, write: ClientWrite) -> str:
 def as_kind(name: str, value: str | float, kind: FeatureKind | None) -> str | float:
     """A feature's value as profiles hold it."""
     if kind == "categorical" and not isinstance(value, str):
-        return repr(value).removesuffix(".0")
+        return as_text(value)
     if kind == "continuous" and isinstance(value, str):
         try:
             value = float(value)
